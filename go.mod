@@ -1,0 +1,3 @@
+module pgcdc
+
+go 1.26
