@@ -1,0 +1,110 @@
+package record
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"unicode/utf8"
+)
+
+var (
+	decimalPattern = regexp.MustCompile(`^-?0*([1-9][0-9]*|0)(?:\.([0-9]+))?$`)
+	uuidPattern    = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
+)
+
+// ValidateValue checks that a Go value, or a Cell, fits a field.
+func ValidateValue(f Field, value any) error {
+	if err := f.check(); err != nil {
+		return err
+	}
+	if _, err := f.Cell(value); err != nil {
+		return fmt.Errorf("column %q: %w", f.Name, err)
+	}
+	return nil
+}
+
+// ValidateBatch checks every change of a batch. Its error names the row,
+// counted from 0, and the column.
+func ValidateBatch(b *Batch) error {
+	if b == nil || b.Schema == nil {
+		return errors.New("the batch has no schema")
+	}
+	for i := range b.Changes {
+		if err := validateChange(b.Schema, &b.Changes[i]); err != nil {
+			return fmt.Errorf("row %d: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func validateChange(schema *Schema, c *Change) error {
+	switch {
+	case !c.Op.valid():
+		return fmt.Errorf("unknown operation %q", c.Op)
+	case c.After.Exists() != (c.Op != Delete && c.Op != Truncate),
+		c.Op != Update && c.Before.Exists() != (c.Op == Delete):
+		return fmt.Errorf("its images do not fit operation %q", c.Op)
+	}
+	for _, row := range []Row{c.Before, c.After} {
+		if row.Exists() && row.schema != schema && !row.schema.Equal(schema) {
+			return errors.New("its schema is not the batch's")
+		}
+	}
+	for i, cell := range c.Before.cells {
+		f := schema.fields[i]
+		f.Nullable = f.Nullable || c.KeyOnly
+		if err := f.validate(cell); err != nil {
+			return fmt.Errorf("old column %q: %w", f.Name, err)
+		}
+	}
+	for i, cell := range c.After.cells {
+		if err := schema.fields[i].validate(cell); err != nil {
+			return fmt.Errorf("column %q: %w", schema.fields[i].Name, err)
+		}
+	}
+	return nil
+}
+
+func (f Field) validate(c Cell) error {
+	_, inexact := c.Exact()
+	switch {
+	case inexact || !c.Sent():
+		return nil
+	case c.IsNull() && !f.Nullable:
+		return errors.New("NULL in a field that is not nullable")
+	case c.IsNull():
+		return nil
+	case f.Array:
+		for element := range c.Elements() {
+			if !element.Sent() || f.Element().validate(element) != nil {
+				return fmt.Errorf("an element is not a valid %s", f.Element().TypeName())
+			}
+		}
+	case !f.holds(c):
+		return fmt.Errorf("the value is not a valid %s", f.TypeName())
+	}
+	return nil
+}
+
+func (f Field) holds(c Cell) bool {
+	switch {
+	case f.Refinement == Decimal:
+		parts := decimalPattern.FindSubmatch(c.data)
+		return parts != nil && len(parts[2]) <= f.Scale && (parts[1][0] == '0' || len(parts[1])+f.Scale <= MaxDecimalDigits)
+	case f.Refinement == UUID:
+		return uuidPattern.Match(c.data)
+	case f.Refinement == Date:
+		return c.number >= math.MinInt32 && c.number <= math.MaxInt32
+	case f.Refinement == Time:
+		return c.number >= 0 && c.number < secondsPerDay*1e6
+	case f.Type == String:
+		return c.number == 0 && utf8.Valid(c.data)
+	case f.Type == JSON:
+		return utf8.Valid(c.data) && json.Valid(c.data)
+	case f.Type == Bytes:
+		return c.number == 0
+	}
+	return len(c.data) == 0
+}
