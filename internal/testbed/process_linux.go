@@ -1,0 +1,31 @@
+package testbed
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+func signalOnParentDeath(attr *syscall.SysProcAttr, signal syscall.Signal) {
+	attr.Pdeathsig = signal
+}
+
+// usage returns zeros for a process that has just ended.
+func usage(pid int) (peakRSS int64, cpu time.Duration) {
+	const clockTick = 10 * time.Millisecond
+	field := func(file, after string, index int) int64 {
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+		_, rest, _ := strings.Cut(string(text), after)
+		fields := strings.Fields(rest)
+		if index >= len(fields) {
+			return 0
+		}
+		n, _ := strconv.ParseInt(fields[index], 10, 64)
+		return n
+	}
+	userTicks, systemTicks := field("stat", ") ", 11), field("stat", ") ", 12)
+	return field("status", "VmHWM:", 0) << 10, time.Duration(userTicks+systemTicks) * clockTick
+}
