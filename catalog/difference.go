@@ -1,0 +1,231 @@
+package catalog
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"pgcdc/record"
+)
+
+// Class is what a change means for a topic's consumers.
+type Class string
+
+// The classes, from mildest to worst.
+const (
+	Unchanged  Class = "unchanged"
+	Absorbed   Class = "absorbed"   // same wire schema
+	Compatible Class = "compatible" // another wire schema, on the same topic
+	Breaking   Class = "breaking"
+)
+
+var classOrder = []Class{Unchanged, Absorbed, Compatible, Breaking}
+
+// Compatibility says who can read whose records across a change.
+type Compatibility string
+
+// The kinds of compatibility, named as schema registries name them.
+const (
+	Full     Compatibility = "full"
+	Backward Compatibility = "backward" // the new schema reads old records
+	Forward  Compatibility = "forward"  // the old schema reads new records
+	None     Compatibility = "none"
+)
+
+// Edit is one part of a [Difference].
+type Edit struct {
+	Column string `json:"column,omitempty"`
+	Change string `json:"change"`
+	Class  Class  `json:"class"`
+}
+
+func (e Edit) String() string { return strings.TrimPrefix(e.Column+": "+e.Change, ": ") }
+
+// Difference is what separates two versions of a table.
+type Difference struct {
+	Class         Class         `json:"class"`
+	Compatibility Compatibility `json:"compatibility"`
+	// KeyChanged says that the two versions can never share a topic.
+	KeyChanged bool   `json:"key_changed,omitempty"`
+	Edits      []Edit `json:"edits"`
+}
+
+func (d Difference) String() string {
+	parts := make([]string, len(d.Edits))
+	for i, e := range d.Edits {
+		parts[i] = e.String()
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Classify compares a version with the last of the earlier ones. The others
+// matter because their records are still on the topic: a field that comes back
+// with another type breaks their readers.
+func Classify(earlier History, to *Version) Difference {
+	d := Difference{Class: Unchanged, Compatibility: Full, Edits: []Edit{}}
+	if len(earlier) == 0 {
+		return d
+	}
+	from := earlier[len(earlier)-1]
+	d.compareColumns(from, to)
+	d.compareFields(earlier, to)
+	d.compareKeys(from, to)
+	d.compareSettings(from, to)
+	return d
+}
+
+func (d *Difference) add(class Class, column, format string, args ...any) {
+	d.Edits = append(d.Edits, Edit{column, fmt.Sprintf(format, args...), class})
+	if slices.Index(classOrder, class) > slices.Index(classOrder, d.Class) {
+		d.Class = class
+	}
+}
+
+func (d *Difference) breaks(left Compatibility, column, format string, args ...any) {
+	d.add(Breaking, column, format, args...)
+	if d.Compatibility != Full && d.Compatibility != left {
+		left = None
+	}
+	d.Compatibility = left
+}
+
+func (d *Difference) compareColumns(from, to *Version) {
+	// Consumers notice only the columns that are published.
+	classIn := func(v *Version, name string) Class {
+		if v.Schema.IndexOf(name) < 0 {
+			return Absorbed
+		}
+		return Compatible
+	}
+	was, gone := to.Shape.predecessors(&from.Shape)
+	for _, old := range gone {
+		d.add(classIn(from, old.Name), old.Name, "dropped")
+	}
+	for _, c := range to.Shape.Columns {
+		old, existed := was[c.Name]
+		if !existed {
+			d.add(classIn(to, c.Name), c.Name, "added as %s", c.Type.Name)
+			continue
+		}
+		if old.Name != c.Name {
+			d.add(classIn(to, c.Name), c.Name, "renamed from %s", old.Name)
+		}
+		switch {
+		case old.Type.OID != c.Type.OID || old.Type.Modifier != c.Type.Modifier:
+			d.add(Absorbed, c.Name, "type %s to %s", old.Type.Name, c.Type.Name)
+		case !maps.Equal(old.Type.Labels, c.Type.Labels) || old.Type.Members != c.Type.Members:
+			d.add(Absorbed, c.Name, "type %s was altered", c.Type.Name)
+		}
+		if old.NotNull != c.NotNull {
+			d.add(Absorbed, c.Name, "NOT NULL %s", choose(c.NotNull, "set", "dropped"))
+		}
+	}
+}
+
+func (d *Difference) compareFields(earlier History, to *Version) {
+	for _, f := range to.Schema.Fields() {
+		old, found := earlier.lastField(append([]string{f.Name}, to.Aliases[f.Name]...))
+		switch {
+		case !found:
+		case !old.SameType(f):
+			d.breaks(promotion(old, f), f.Name, "published as %s, was %s", f.TypeName(), old.TypeName())
+		case f.Type == record.Timestamp && f.Refinement == record.Plain && earlier[len(earlier)-1].Micros != to.Micros:
+			d.breaks(None, f.Name, "published as %s", choose(to.Micros, "microseconds", "a string"))
+		}
+	}
+}
+
+// lastField finds the newest published field with one of the names.
+func (h History) lastField(names []string) (record.Field, bool) {
+	for _, name := range names {
+		for _, v := range slices.Backward(h) {
+			if i := v.Schema.IndexOf(name); i >= 0 {
+				return v.Schema.Field(i), true
+			}
+		}
+	}
+	return record.Field{}, false
+}
+
+// promotion knows the one safe promotion among our types. Registries also
+// accept another decimal scale, but readers then misplace the point.
+func promotion(from, to record.Field) Compatibility {
+	switch plain := from.Refinement == record.Plain && to.Refinement == record.Plain && from.Array == to.Array; {
+	case plain && from.Type == record.Int64 && to.Type == record.Float64:
+		return Backward
+	case plain && from.Type == record.Float64 && to.Type == record.Int64:
+		return Forward
+	}
+	return None
+}
+
+func (d *Difference) compareKeys(from, to *Version) {
+	_, kept := from.KeyFor(&to.Shape)
+	d.KeyChanged = !kept || !slices.Equal(from.KeyFields(), to.KeyFields())
+	if d.KeyChanged {
+		d.breaks(None, "", "key (%s) to (%s)", strings.Join(from.Shape.Key, ", "), strings.Join(to.Shape.Key, ", "))
+		return
+	}
+	for _, name := range to.KeyFields() {
+		if slices.ContainsFunc(d.Edits, func(e Edit) bool { return e.Column == name && e.Class == Breaking }) {
+			d.KeyChanged = true
+		}
+	}
+}
+
+func (d *Difference) compareSettings(from, to *Version) {
+	if from.Shape.OID != to.Shape.OID {
+		d.add(Absorbed, "", "another table took the name")
+	}
+	if from.Shape.FullIdentity != to.Shape.FullIdentity {
+		d.add(Absorbed, "", "REPLICA IDENTITY FULL %s", choose(to.Shape.FullIdentity, "set", "dropped"))
+	}
+	if from.Flat != to.Flat {
+		d.breaks(None, "", "format %s", choose(to.Flat, "envelope to flat", "flat to envelope"))
+	}
+	if !bytes.Equal(from.Mapping, to.Mapping) {
+		d.add(Absorbed, "", "the table's settings changed")
+	}
+	for _, violation := range to.Violations {
+		if !slices.Contains(from.Violations, violation) {
+			d.add(Breaking, "", "contract: %s", violation)
+		}
+	}
+	sameWire := from.Schema.Equal(to.Schema) && maps.EqualFunc(from.Aliases, to.Aliases, slices.Equal)
+	if !sameWire && (d.Class == Unchanged || d.Class == Absorbed) {
+		d.add(Compatible, "", "the published fields changed")
+	}
+}
+
+// KeyFor carries the version's key over to a later shape. It reports false if
+// that shape has another key.
+func (v *Version) KeyFor(s *Shape) ([]KeyField, bool) {
+	if len(v.Key) != len(s.Key) {
+		return nil, false
+	}
+	key := slices.Clone(v.Key)
+	for i, k := range v.Key {
+		old, _ := v.Shape.Column(k.Column)
+		c, ok := s.Successor(&v.Shape, old)
+		if !ok {
+			// A key column that the stream could not identify was most likely renamed.
+			c, _ = s.Column(s.Key[i])
+			ok = c.Number == 0 || c.Name == k.Column
+		}
+		_, taken := s.Column(k.Field)
+		if !ok || !slices.Contains(s.Key, c.Name) || taken && c.Name != k.Field {
+			return nil, false
+		}
+		key[i].Column = c.Name
+	}
+	return key, true
+}
+
+func choose(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}

@@ -1,0 +1,58 @@
+// Package live reads the present state of a Postgres server's catalog.
+//
+// Its queries take no lock on user tables, so a migration cannot stall them,
+// and their number does not depend on the number of tables.
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgcdc/record"
+)
+
+// Querier is a connection, a transaction or a pool.
+type Querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}
+
+// Entry is a relation that could be captured or polled.
+type Entry struct {
+	OID  uint32
+	Name record.Table
+	// Logged is true for tables, and false for views and foreign tables.
+	Logged    bool
+	Partition bool
+}
+
+// List returns every table, view and foreign table outside the system's schemas.
+func List(ctx context.Context, q Querier) ([]Entry, error) {
+	rows, _ := q.Query(ctx, `
+		SELECT c.oid, n.nspname, c.relname, c.relkind IN ('r', 'p'), c.relispartition
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
+		  AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+		ORDER BY 2, 3`)
+	entries, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (e Entry, err error) {
+		err = row.Scan(&e.OID, &e.Name.Schema, &e.Name.Name, &e.Logged, &e.Partition)
+		return e, err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list tables: %w", err)
+	}
+	return entries, nil
+}
+
+// Root returns the table at the top of a partition's tree, the relation itself
+// if it is no partition, and 0 if it is gone.
+func Root(ctx context.Context, q Querier, oid uint32) (root uint32, err error) {
+	err = q.QueryRow(ctx, `SELECT coalesce(pg_partition_root(oid)::oid, oid) FROM pg_class WHERE oid = $1`, oid).Scan(&root)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return 0, nil
+	}
+	return root, err
+}

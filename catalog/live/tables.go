@@ -1,0 +1,192 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgcdc/catalog"
+	"pgcdc/record"
+)
+
+// Inspector describes tables as one publication would carry them.
+type Inspector struct {
+	Publication string
+	// Managed says that the caller adds tables to the publication itself.
+	Managed bool
+	// ServerVersion is the server's major version.
+	ServerVersion int
+}
+
+// A column that only later servers have is read through to_jsonb.
+const relationsQuery = `
+WITH RECURSIVE tree(root, oid, link) AS (
+	SELECT o, o, '' FROM unnest($1::oid[]) o
+	UNION ALL
+	SELECT t.root, i.inhrelid, t.link || i.xmin::text || '/'
+	FROM tree t JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending
+	JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
+), keys AS (
+	SELECT i.indrelid, i.indisprimary, i.indisreplident, i.indimmediate,
+		ARRAY(SELECT a.attname::text FROM unnest(i.indkey) WITH ORDINALITY k(attnum, n)
+			JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
+			WHERE k.n <= i.indnkeyatts ORDER BY k.n) AS columns
+	FROM pg_index i WHERE i.indrelid IN (SELECT oid FROM tree) AND i.indisvalid AND (i.indisprimary OR i.indisreplident)
+)
+SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relreplident, c.relfilenode, t.link,
+	c.relnatts, greatest(c.reltuples, 0)::bigint,
+	coalesce(pg_stat_get_tuples_inserted(c.reltoastrelid) > 0
+		OR (SELECT relpages > 0 FROM pg_class WHERE oid = c.reltoastrelid), false),
+	pk.columns, coalesce(NOT pk.indimmediate, false), ri.columns,
+	coalesce((SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), 0::oid),
+	coalesce(has_table_privilege(c.oid, 'SELECT'), true), has_schema_privilege(n.oid, 'USAGE'),
+	row_security_active(c.oid), pg_has_role(c.relowner, 'USAGE'), quote_ident(current_user),
+	coalesce(pr.oid, CASE WHEN p.puballtables THEN p.oid END, %s, 0::oid),
+	coalesce(to_jsonb(pr) ->> 'prqual', to_jsonb(pr) ->> 'prattrs') IS NOT NULL,
+	coalesce(to_jsonb(p) ->> 'pubgencols' = 's', $3),
+	(SELECT json_agg(json_build_object('n', a.attnum, 'x', a.xmin::text::bigint, 'd', d.oid::bigint, 'm', a.atthasmissing) ORDER BY a.attnum)
+		FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+		WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped)
+FROM tree t JOIN pg_class c ON c.oid = t.oid JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN keys pk ON pk.indrelid = c.oid AND pk.indisprimary
+LEFT JOIN keys ri ON ri.indrelid = c.oid AND ri.indisreplident
+LEFT JOIN pg_publication p ON p.pubname = $2
+LEFT JOIN pg_publication_rel pr ON pr.prpubid = p.oid AND pr.prrelid = c.oid
+ORDER BY c.oid`
+
+const schemaMembership = `(SELECT oid FROM pg_publication_namespace WHERE pnpubid = p.oid AND pnnspid = n.oid)`
+
+type relationRow struct {
+	Root, OID                   uint32
+	Schema, Name                string
+	Kind, Persistence, Identity byte
+	File                        uint32
+	Link                        string
+	AttributeCount              int
+	Rows                        int64
+	Toasted                     bool
+	PrimaryKey                  []string
+	Deferrable                  bool
+	IdentityIndex               []string
+	KeyConstraint               uint32
+	CanSelect, CanUseSchema     bool
+	RowSecurity, Owned          bool
+	Role                        string
+	Membership                  uint32
+	Filtered, SendsGenerated    bool
+	Attributes                  []catalog.Attribute
+}
+
+func (r *relationRow) table() record.Table { return record.Table{Schema: r.Schema, Name: r.Name} }
+
+func (r *relationRow) key() []string {
+	if r.Identity == 'i' {
+		return r.IdentityIndex
+	}
+	return r.PrimaryKey
+}
+
+const columnsQuery = `
+SELECT attrelid, attname, attnum, atttypid, atttypmod, format_type(atttypid, atttypmod), attnotnull, atthasdef, attgenerated::text
+FROM pg_attribute WHERE attrelid = ANY ($1) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum`
+
+type columnRow struct {
+	Relation            uint32
+	Name                string
+	Number              int16
+	Type                uint32
+	Modifier            int32
+	TypeName            string
+	NotNull, HasDefault bool
+	Generated           string
+}
+
+// Tables describes the relations with the given OIDs, in three queries, and
+// leaves out those that are gone. Call it in a REPEATABLE READ transaction to
+// get one consistent picture.
+func (in Inspector) Tables(ctx context.Context, q Querier, oids ...uint32) ([]*catalog.Table, error) {
+	bySchema := "NULL"
+	if in.ServerVersion >= 15 {
+		bySchema = schemaMembership
+	}
+	rows, _ := q.Query(ctx, fmt.Sprintf(relationsQuery, bySchema), oids, in.Publication, in.Managed && in.ServerVersion >= 18)
+	relations, err := pgx.CollectRows(rows, pgx.RowToAddrOfStructByPos[relationRow])
+	if err != nil {
+		return nil, fmt.Errorf("read tables: %w", err)
+	}
+	rows, _ = q.Query(ctx, columnsQuery, oids)
+	columns, err := pgx.CollectRows(rows, pgx.RowToStructByPos[columnRow])
+	if err != nil {
+		return nil, fmt.Errorf("read columns: %w", err)
+	}
+	columnsOf, used := map[uint32][]columnRow{}, map[uint32]bool{}
+	for _, c := range columns {
+		columnsOf[c.Relation], used[c.Type] = append(columnsOf[c.Relation], c), true
+	}
+	types, err := readTypes(ctx, q, slices.Collect(maps.Keys(used)))
+	if err != nil {
+		return nil, err
+	}
+	leavesOf := map[uint32][]*relationRow{}
+	for _, r := range relations {
+		if r.Kind != 'p' {
+			leavesOf[r.Root] = append(leavesOf[r.Root], r)
+		}
+	}
+	var tables []*catalog.Table
+	for _, r := range relations {
+		if r.OID == r.Root {
+			tables = append(tables, in.assemble(r, leavesOf[r.OID], columnsOf[r.OID], types))
+		}
+	}
+	slices.SortFunc(tables, func(a, b *catalog.Table) int { return a.Name.Compare(b.Name) })
+	return tables, nil
+}
+
+// Table describes one relation, or returns nil if it is gone.
+func (in Inspector) Table(ctx context.Context, q Querier, oid uint32) (*catalog.Table, error) {
+	tables, err := in.Tables(ctx, q, oid)
+	if len(tables) == 0 {
+		return nil, err
+	}
+	return tables[0], nil
+}
+
+func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns []columnRow, types typeSet) *catalog.Table {
+	t := &catalog.Table{Name: root.table()}
+	t.Partitioned, t.Attributes, t.Membership = root.Kind == 'p', root.AttributeCount, root.Membership
+	t.Shape = catalog.Shape{OID: root.OID, Key: root.key(), FullIdentity: root.Identity == 'f'}
+	t.Shape.DeferrableKey = root.Deferrable && root.Identity != 'i'
+	if t.Shape.FullIdentity {
+		t.KeyConstraint = root.KeyConstraint
+	}
+	var unsent []string
+	for _, c := range columns {
+		if c.Generated != "" && (c.Generated != "s" || !root.SendsGenerated) {
+			unsent = append(unsent, c.Name)
+			continue
+		}
+		t.Shape.Columns = append(t.Shape.Columns, catalog.Column{
+			Name: c.Name, Number: c.Number, NotNull: c.NotNull, HasDefault: c.HasDefault,
+			Type: types.resolve(c.Type, c.Modifier, c.TypeName),
+		})
+	}
+	for _, leaf := range leaves {
+		t.Stores = append(t.Stores, catalog.Store{OID: leaf.OID, File: leaf.File, Link: leaf.Link, Attributes: leaf.Attributes})
+		t.Rows, t.Toasted = t.Rows+leaf.Rows, t.Toasted || leaf.Toasted
+	}
+	t.Problems = accessProblems(root)
+	if root.Kind == 'r' || root.Kind == 'p' {
+		unsafe := cmp.Or(generatedKeyProblem(root, unsent), in.firstLeafProblem(root, leaves, unsent))
+		for _, p := range []*catalog.Problem{unsafe, in.publicationProblem(root)} {
+			if p != nil {
+				t.Problems = append(t.Problems, *p)
+			}
+		}
+	}
+	return t
+}

@@ -1,0 +1,128 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"pgcdc/catalog"
+)
+
+const typesQuery = `
+WITH RECURSIVE used(oid, parts) AS (
+	SELECT 0::oid, $1::oid[]
+	UNION
+	SELECT t.oid, array_remove(
+		ARRAY[t.typbasetype, t.typelem]
+		|| ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum)
+		|| ARRAY(SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)), 0::oid)
+	FROM used u JOIN pg_type t ON t.oid = ANY (u.parts)
+)
+SELECT t.oid, format_type(t.oid, -1), n.nspname, t.typbasetype, t.typtypmod,
+	CASE WHEN t.typoutput = 'array_out'::regproc THEN t.typelem ELSE 0::oid END, t.typdelim, u.parts,
+	(SELECT json_object_agg(e.oid, e.enumlabel) FROM pg_enum e WHERE e.enumtypid = t.oid),
+	coalesce((SELECT string_agg(attnum::text, ',' ORDER BY attnum) FROM pg_attribute
+		WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped), '')
+FROM used u JOIN pg_type t ON t.oid = u.oid JOIN pg_namespace n ON n.oid = t.typnamespace`
+
+type typeRow struct {
+	OID          uint32
+	Cast         string
+	Namespace    string
+	Base         uint32
+	BaseModifier int32
+	Element      uint32
+	Delimiter    byte
+	Parts        []uint32
+	Labels       map[uint32]string
+	Members      string
+}
+
+// typeSet holds some types and every type inside them.
+type typeSet map[uint32]typeRow
+
+func readTypes(ctx context.Context, q Querier, oids []uint32) (typeSet, error) {
+	rows, _ := q.Query(ctx, typesQuery, oids)
+	list, err := pgx.CollectRows(rows, pgx.RowToStructByPos[typeRow])
+	if err != nil {
+		return nil, fmt.Errorf("read types: %w", err)
+	}
+	types := make(typeSet, len(list))
+	for _, t := range list {
+		types[t.OID] = t
+	}
+	return types, nil
+}
+
+// Types describes the types of a relation's columns. One that has been dropped
+// since is taken from known if it is there, and is otherwise read as text.
+func Types(ctx context.Context, q Querier, r *catalog.Relation, known []catalog.Column) ([]catalog.Type, error) {
+	oids, modifiers := make([]uint32, len(r.Columns)), make([]int32, len(r.Columns))
+	for i, c := range r.Columns {
+		oids[i], modifiers[i] = c.Type, c.Modifier
+	}
+	var names []string
+	err := q.QueryRow(ctx, `SELECT ARRAY(SELECT format_type(o, m) FROM unnest($1::oid[], $2::int[]) u(o, m))`, oids, modifiers).Scan(&names)
+	if err != nil {
+		return nil, fmt.Errorf("read type names: %w", err)
+	}
+	set, err := readTypes(ctx, q, oids)
+	if err != nil {
+		return nil, err
+	}
+	types := make([]catalog.Type, len(oids))
+	for i, c := range r.Columns {
+		types[i] = set.resolve(c.Type, c.Modifier, names[i])
+		for _, old := range known {
+			if old.Type.OID == c.Type && old.Type.Modifier == c.Modifier {
+				types[i] = old.Type
+			}
+		}
+	}
+	return types, nil
+}
+
+func (s typeSet) resolve(oid uint32, modifier int32, name string) catalog.Type {
+	t := catalog.Type{OID: oid, Modifier: modifier, Name: name, Base: pgtype.TextOID, BaseModifier: -1, Cast: "text"}
+	if _, exists := s[oid]; !exists {
+		return t
+	}
+	t.Base, t.BaseModifier = s.underDomains(oid, modifier)
+	base := s[t.Base]
+	t.Cast = base.Cast
+	if base.Namespace != "pg_catalog" {
+		t.Namespace = base.Namespace
+	}
+	if base.Element != 0 {
+		t.Delimiter = s[base.Element].Delimiter
+		t.Base, t.BaseModifier = s.underDomains(base.Element, t.BaseModifier)
+	}
+	s.collectParts(oid, &t)
+	return t
+}
+
+func (s typeSet) underDomains(oid uint32, modifier int32) (base uint32, baseModifier int32) {
+	for s[oid].Base != 0 {
+		oid, modifier = s[oid].Base, s[oid].BaseModifier
+	}
+	return oid, modifier
+}
+
+func (s typeSet) collectParts(oid uint32, into *catalog.Type) {
+	row := s[oid]
+	if len(row.Labels) > 0 {
+		if into.Labels == nil {
+			into.Labels = map[uint32]string{}
+		}
+		maps.Copy(into.Labels, row.Labels)
+	}
+	if row.Members != "" {
+		into.Members += "(" + row.Members + ")"
+	}
+	for _, part := range row.Parts {
+		s.collectParts(part, into)
+	}
+}

@@ -1,0 +1,129 @@
+package catalog
+
+import (
+	"encoding/json"
+	"slices"
+	"sort"
+	"time"
+
+	"pgcdc/record"
+)
+
+// Version is a table's shape from one position on, and how it is published.
+type Version struct {
+	Table    record.Table    `json:"table"`
+	Number   int             `json:"version"`
+	Position record.Position `json:"position"`
+	Time     time.Time       `json:"time"`
+	Shape    Shape           `json:"shape"`
+
+	// Mapping is the settings that turn the shape into Schema.
+	Mapping json.RawMessage `json:"mapping"`
+	Schema  *record.Schema  `json:"schema"`
+	Key     []KeyField      `json:"key,omitempty"`
+	// Aliases are the earlier names of renamed fields.
+	Aliases map[string][]string `json:"aliases,omitempty"`
+	Flat    bool                `json:"flat,omitempty"`
+	// Micros publishes instants as numbers instead of strings.
+	Micros bool `json:"micros,omitempty"`
+	// Violations are the ways in which Schema itself breaks the table's contract.
+	Violations []string `json:"violations,omitempty"`
+
+	Topic      string `json:"topic"`
+	Generation int    `json:"generation"`
+	KeyID      int32  `json:"key_id,omitempty"`
+	ValueID    int32  `json:"value_id"`
+}
+
+// KeyField is a field of a topic's key. It keeps its first name when its column
+// is renamed, because the key's bytes must not change.
+type KeyField struct {
+	Field  string `json:"field"`
+	Column string `json:"column"`
+}
+
+// KeyFields are the names in Schema of the key's fields.
+func (v *Version) KeyFields() []string {
+	var names []string
+	for _, k := range v.Key {
+		names = append(names, k.Field)
+	}
+	return names
+}
+
+// History is a table's versions, oldest first and numbered from 1.
+type History []*Version
+
+// Latest is the newest version, or nil.
+func (h History) Latest() *Version { return h.Number(len(h)) }
+
+// Number is the version with that number, or nil.
+func (h History) Number(n int) *Version {
+	if n < 1 || n > len(h) {
+		return nil
+	}
+	return h[n-1]
+}
+
+// At is the version in force at a position, or nil before the first.
+func (h History) At(p record.Position) *Version {
+	return h.Number(sort.Search(len(h), func(i int) bool { return p.Before(h[i].Position) }))
+}
+
+// OnTopic is the versions that share the latest one's topic.
+func (h History) OnTopic() History {
+	return h[sort.Search(len(h), func(i int) bool { return h[i].Generation == h.Latest().Generation }):]
+}
+
+// Trace returns the shape with the names that each column has had, or may have.
+func (h History) Trace(s Shape) Shape {
+	s.Columns = slices.Clone(s.Columns)
+	if len(h) == 0 {
+		return s
+	}
+	was, gone := s.predecessors(&h.Latest().Shape)
+	var vanished []string
+	for _, old := range gone {
+		vanished = append(append(vanished, old.Names()...), old.Maybe...)
+	}
+	numbered, numberedNames := h.numbered(s.OID)
+	for i := range s.Columns {
+		c := &s.Columns[i]
+		old, known := numbered[c.Number]
+		if !known {
+			old, known = was[c.Name]
+		}
+		c.Former, c.Maybe = nil, vanished
+		if known {
+			c.Former, c.Maybe = old.Names(), old.Maybe
+		}
+		c.Former = without(c.Former, func(name string) bool { return name == c.Name })
+		// A column with a number of its own is not one that had another.
+		c.Maybe = without(c.Maybe, func(name string) bool { return c.Number != 0 && numberedNames[name] })
+	}
+	return s
+}
+
+// numbered finds the last sighting of each column number of one relation, and
+// every name that such a column has had.
+func (h History) numbered(oid uint32) (columns map[int16]Column, names map[string]bool) {
+	columns, names = map[int16]Column{}, map[string]bool{}
+	for _, v := range h {
+		for _, c := range v.Shape.Columns {
+			if v.Shape.OID == oid && c.Number != 0 {
+				columns[c.Number], names[c.Name] = c, true
+			}
+		}
+	}
+	return columns, names
+}
+
+func without(names []string, drop func(string) bool) []string {
+	var kept []string
+	for _, name := range names {
+		if !drop(name) && !slices.Contains(kept, name) {
+			kept = append(kept, name)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,162 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+
+	"pgcdc/catalog"
+	"pgcdc/record"
+)
+
+// Kind is what a message asks of the caller.
+type Kind uint8
+
+// The kinds of [Event].
+const (
+	// Nothing is asked. A row change has been added to [Decoder.Batches].
+	Nothing Kind = iota
+	// Begin opens a transaction, which [Decoder.Origin] then describes.
+	Begin
+	// Commit closes it.
+	Commit
+	// Unbound is a row of a relation that has no binding. Call [Decoder.Bind],
+	// then decode the same message again.
+	Unbound
+	// Truncate empties relations.
+	Truncate
+	// Message is a transactional logical message.
+	Message
+)
+
+// Event is a decoded message. It is valid until the next one.
+type Event struct {
+	Kind Kind
+	// Origin is where the event stands.
+	Origin record.Origin
+	// Relations has the one relation of Unbound, or those of Truncate.
+	Relations []*catalog.Relation
+	// Prefix and Content are those of a Message.
+	Prefix, Content string
+}
+
+// Decoder decodes one stream. The zero Decoder is ready.
+type Decoder struct {
+	relations map[uint32]*relation
+	origin    record.Origin // of the next row change
+	open      bool
+	event     Event
+	batches   batchPool
+}
+
+// Origin describes the next row change. Between transactions, only its
+// position counts: it is past everything decoded.
+func (d *Decoder) Origin() record.Origin { return d.origin }
+
+// InTransaction reports whether a transaction has begun and not yet committed.
+func (d *Decoder) InTransaction() bool { return d.open }
+
+// Idle notes that the server has sent every transaction before lsn.
+func (d *Decoder) Idle(lsn record.LSN) {
+	if !d.open && d.origin.Position.Commit < lsn {
+		d.origin.Position = record.Position{Commit: lsn}
+	}
+}
+
+// Decode decodes the message found at lsn. It keeps no reference to message.
+func (d *Decoder) Decode(lsn record.LSN, message []byte) (*Event, error) {
+	if len(message) == 0 {
+		return nil, fmt.Errorf("message at LSN %s: %w", lsn, errTruncated)
+	}
+	d.origin.LSN = lsn
+	d.event.Kind, d.event.Origin = Nothing, d.origin
+	r := reader{data: message[1:]}
+	err := d.dispatch(message[0], &r)
+	if r.truncated || err == nil && d.event.Kind != Unbound {
+		err = r.finish()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%q message at LSN %s: %w", message[0], lsn, err)
+	}
+	return &d.event, nil
+}
+
+var (
+	errOutside = errors.New("it is outside a transaction")
+	errInside  = errors.New("it is inside another transaction")
+)
+
+func (d *Decoder) dispatch(kind byte, r *reader) error {
+	switch kind {
+	case 'I':
+		return d.change(record.Create, r)
+	case 'U':
+		return d.change(record.Update, r)
+	case 'D':
+		return d.change(record.Delete, r)
+	case 'B':
+		return d.begin(r)
+	case 'C':
+		return d.commit(r)
+	case 'R':
+		d.describe(r)
+	case 'T':
+		return d.truncate(r)
+	case 'M':
+		d.message(r)
+	case 'Y': // a type's name: the catalog knows more
+		_, _, _ = r.uint32(), r.string(), r.string()
+	case 'O': // a replication origin: such changes count like any other
+		_, _ = r.uint64(), r.string()
+	default:
+		return errors.New("pgoutput version 1 has no such message")
+	}
+	return nil
+}
+
+// Postgres counts microseconds from 2000-01-01.
+const postgresEpoch = 946_684_800_000_000
+
+func (d *Decoder) begin(r *reader) error {
+	if d.open {
+		return errInside
+	}
+	d.origin.Position = record.Position{Commit: record.LSN(r.uint64())}
+	d.origin.CommitTime = int64(r.uint64()) + postgresEpoch
+	d.origin.XID = r.uint32()
+	d.open, d.event.Kind, d.event.Origin = true, Begin, d.origin
+	return nil
+}
+
+func (d *Decoder) commit(r *reader) error {
+	_, commit, end, _ := r.byte(), record.LSN(r.uint64()), record.LSN(r.uint64()), r.uint64()
+	if !d.open || commit != d.origin.Position.Commit {
+		return errors.New("it does not match the open transaction")
+	}
+	d.origin.Position = record.Position{Commit: end}
+	d.open, d.event.Kind = false, Commit
+	return nil
+}
+
+func (d *Decoder) truncate(r *reader) error {
+	if !d.open {
+		return errOutside
+	}
+	count, _ := r.uint32(), r.byte()
+	d.event.Kind, d.event.Relations = Truncate, nil
+	for range count {
+		rel, err := d.relation(r)
+		if err != nil {
+			return err
+		}
+		d.event.Relations = append(d.event.Relations, rel.Relation)
+	}
+	d.origin.Position.Ordinal++
+	return nil
+}
+
+func (d *Decoder) message(r *reader) {
+	flags, _, prefix, content := r.byte(), r.uint64(), r.string(), r.counted()
+	if transactional := flags&1 != 0; transactional && d.open {
+		d.event.Kind, d.event.Prefix, d.event.Content = Message, prefix, string(content)
+	}
+}
