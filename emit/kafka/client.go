@@ -1,0 +1,189 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/sasl"
+)
+
+// Config says how to reach a cluster.
+type Config struct {
+	Brokers     []string       // host:port of at least one broker
+	TLS         *tls.Config    // nil is plain text
+	SASL        sasl.Mechanism // nil is no authentication; see Mechanism
+	Compression string         // lz4 (also when empty), none, gzip, snappy or zstd
+}
+
+// Client talks to one cluster and is safe for concurrent use. Each request has
+// a connection to itself, so a waiting fetch delays nothing else.
+type Client struct {
+	config Config
+	life   context.Context
+	end    context.CancelCauseFunc
+
+	mu       sync.Mutex
+	idle     map[string][]*conn // by address
+	contacts []string           // whom to ask about the cluster, best first
+}
+
+// Dial returns a client that connects when it is first used.
+func Dial(config Config) *Client {
+	c := &Client{config: config, idle: map[string][]*conn{}, contacts: slices.Clone(config.Brokers)}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	// A broker that hangs must not be the first choice of every new client.
+	rand.Shuffle(len(c.contacts), func(i, j int) { c.contacts[i], c.contacts[j] = c.contacts[j], c.contacts[i] })
+	return c
+}
+
+// Close closes every connection and fails the calls in progress.
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.end(errClosed)
+	for address := range c.idle {
+		c.dropIdle(address)
+	}
+}
+
+// call sends one request, once, to the broker at address.
+func call[Response protocol.Message](ctx context.Context, c *Client, address string, request protocol.Message) (response Response, err error) {
+	err = c.use(ctx, address, func(conn *conn) error {
+		response, err = roundTrip[Response](conn, request)
+		return err
+	})
+	return response, err
+}
+
+// callAny sends a request that only reads to one broker after another, until
+// one of them answers.
+func callAny[Response protocol.Message](ctx context.Context, c *Client, request protocol.Message) (response Response, err error) {
+	c.mu.Lock()
+	contacts := slices.Clone(c.contacts)
+	c.mu.Unlock()
+	if len(contacts) == 0 {
+		return response, permanent(errors.New("no Kafka broker is set"), "give the host:port of at least one broker")
+	}
+	var cause error
+	for _, address := range contacts {
+		wasConnected := c.hasIdle(address)
+		response, err = call[Response](ctx, c, address, request)
+		if wasConnected && hungUp(err) {
+			response, err = call[Response](ctx, c, address, request)
+		}
+		if err == nil {
+			c.prefer(address)
+			return response, nil
+		}
+		if ctx.Err() != nil || c.life.Err() != nil {
+			return response, err
+		}
+		if hungUp(err) {
+			err = c.explainHangUp(ctx, address, err)
+		}
+		if !Permanent(cause) {
+			cause = err
+		}
+	}
+	return response, fmt.Errorf("%w: %w", errUnreachable, cause)
+}
+
+// use lends a connection to exchange. Ending ctx or the client closes the
+// connection, which is the only way to interrupt it.
+func (c *Client) use(ctx context.Context, address string, exchange func(*conn) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.life, func() { cancel(errClosed) })()
+	if c.life.Err() != nil {
+		return errClosed
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	conn, err := c.acquire(ctx, address)
+	if err == nil {
+		err = conn.interruptibly(ctx, exchange)
+	}
+	switch {
+	case err == nil:
+		c.release(address, conn)
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dropIdle(address) // What broke this connection has probably broken its siblings.
+	return fmt.Errorf("broker %s: %w", address, explainTLS(err))
+}
+
+func (c *Client) acquire(ctx context.Context, address string) (*conn, error) {
+	for {
+		conn := c.takeIdle(address)
+		if conn == nil {
+			return connect(ctx, address, c.config)
+		}
+		if conn.fresh() {
+			return conn, nil
+		}
+		conn.close()
+	}
+}
+
+func (c *Client) takeIdle(address string) *conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	idle := c.idle[address]
+	if len(idle) == 0 {
+		return nil
+	}
+	c.idle[address] = idle[:len(idle)-1]
+	return idle[len(idle)-1]
+}
+
+func (c *Client) hasIdle(address string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.idle[address]) > 0
+}
+
+func (c *Client) release(address string, conn *conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle[address] = append(c.idle[address], conn)
+	if c.life.Err() != nil {
+		c.dropIdle(address)
+	}
+}
+
+// dropIdle requires c.mu.
+func (c *Client) dropIdle(address string) {
+	for _, conn := range c.idle[address] {
+		conn.close()
+	}
+	delete(c.idle, address)
+}
+
+// prefer makes address the first contact. Asking the same broker every time
+// keeps the client's view of the cluster from going backwards.
+func (c *Client) prefer(address string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.Index(c.contacts, address)
+	c.contacts[0], c.contacts[i] = c.contacts[i], c.contacts[0]
+}
+
+// learn adds a contact, so that the client outlives the brokers it was given.
+func (c *Client) learn(address string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.Contains(c.contacts, address) {
+		c.contacts = append(c.contacts, address)
+	}
+}

@@ -1,0 +1,22 @@
+// Package kafka is a transactional producer, a committed reader and the little
+// administration they need, built on kafka-go's protocol messages.
+//
+// Exactly-once delivery rests on three rules:
+//
+//   - A request that writes is never sent twice. After a timeout the first copy
+//     may still arrive, and could then land in a later transaction.
+//   - A [Producer] that has seen any error is dead. A new one raises the epoch,
+//     which makes the brokers refuse whatever is still on its way and settles
+//     the open transaction one way or the other.
+//   - Only the log says which way. [Client.Read] up to the end that
+//     [Client.Offsets] reports after [Client.NewProducer] sees every earlier
+//     commit.
+//
+// Requests that only read are retried for a bounded time while leaders and
+// coordinators move. When no broker answers at all, calls fail without waiting.
+//
+// The package keeps its own connections rather than kafka-go's Transport, which
+// routes by a cache of the whole cluster's metadata that cannot be refreshed on
+// demand, looks up the coordinator before every transactional request, and
+// ignores the lifetime of a SASL session.
+package kafka

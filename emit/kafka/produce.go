@@ -1,0 +1,167 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/segmentio/kafka-go/compress"
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/produce"
+	"github.com/segmentio/kafka-go/protocol/rawproduce"
+)
+
+// maxRequestBytes bounds the records in one request, unless a single batch is larger.
+const maxRequestBytes = 4 << 20
+
+// writer is who writes batches, and how.
+type writer struct {
+	client          *Client
+	compression     compress.Compression
+	transactionalID string // empty for plain records
+	producerID      int64
+	producerEpoch   int16
+}
+
+// delivery is a batch and its place in its partition's sequence.
+type delivery struct {
+	*batch
+	sequence int32
+}
+
+// workspace is the memory in which one request is built.
+type workspace struct{ records, encoded []byte }
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+func (w *workspace) release() {
+	if cap(w.records)+cap(w.encoded) <= maxRetainedBytes {
+		w.encoded = w.encoded[:0]
+		workspaces.Put(w)
+	}
+}
+
+// Append writes one record outside any transaction to partition 0, and returns
+// its offset once all replicas in sync have it. It is sent only once, so after
+// an error it may or may not be there.
+func (c *Client) Append(ctx context.Context, topic string, key, value []byte) (offset int64, err error) {
+	defer during(&err, "append to %s", topic)
+	leaders, err := c.readyLeaders(ctx, 0, topic)
+	if err != nil {
+		return 0, err
+	}
+	var t Transaction
+	t.Append(&Topic{Name: topic, Partitions: 1, MaxMessageBytes: maxBatchOnWire}, 0, key, value)
+	plain := writer{client: c, producerID: -1, producerEpoch: -1}
+	response, err := plain.produce(ctx, leaders[topic][0], &t, []delivery{{&t.batches[0], -1}})
+	if err != nil {
+		return 0, err
+	}
+	return response.Topics[0].Partitions[0].BaseOffset, nil
+}
+
+// deliver sends one broker its batches, one request at a time: the broker
+// verifies each against the transaction, and refuses requests that overlap.
+func (w *writer) deliver(ctx context.Context, address string, t *Transaction, deliveries []delivery) error {
+	for len(deliveries) > 0 {
+		n := fillRequest(deliveries)
+		if _, err := w.produce(ctx, address, t, deliveries[:n]); err != nil {
+			return err
+		}
+		deliveries = deliveries[n:]
+	}
+	return nil
+}
+
+// fillRequest returns how many of the deliveries go in the next request, which
+// may hold only one batch of a partition.
+func fillRequest(deliveries []delivery) int {
+	taken, size := map[partitionID]bool{}, 0
+	for i, d := range deliveries {
+		if size += d.size; taken[d.partitionID] || (i > 0 && size > maxRequestBytes) {
+			return i
+		}
+		taken[d.partitionID] = true
+	}
+	return len(deliveries)
+}
+
+// produce sends one request, and succeeds only if every batch is acknowledged.
+func (w *writer) produce(ctx context.Context, address string, t *Transaction, deliveries []delivery) (*produce.Response, error) {
+	space := workspaces.Get().(*workspace)
+	defer space.release()
+	request := &rawproduce.Request{TransactionalID: w.transactionalID, Acks: -1, Timeout: brokerTimeoutMs}
+	topics := map[string]int{}
+	for _, d := range deliveries {
+		encoded, err := w.encode(space, t, d)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", d.partitionID, err)
+		}
+		i, ok := topics[d.topic]
+		if !ok {
+			i, topics[d.topic] = len(request.Topics), len(request.Topics)
+			request.Topics = append(request.Topics, rawproduce.RequestTopic{Topic: d.topic})
+		}
+		request.Topics[i].Partitions = append(request.Topics[i].Partitions, rawproduce.RequestPartition{
+			Partition: d.partition,
+			RecordSet: protocol.RawRecordSet{Reader: bytes.NewReader(encoded)},
+		})
+	}
+	response, err := call[*produce.Response](ctx, w.client, address, request)
+	if err != nil {
+		return nil, fmt.Errorf("write to %s: %w", deliveries[0].partitionID, err)
+	}
+	return response, produceError(response, len(deliveries))
+}
+
+// encode returns a batch in its wire form, after the length that RawRecordSet leaves to its caller.
+func (w *writer) encode(space *workspace, t *Transaction, d delivery) ([]byte, error) {
+	now := time.Now().UnixMilli()
+	header := batchHeader{
+		attributes: uint16(w.compression), count: int32(d.count), lastOffsetDelta: int32(d.count - 1), baseTime: now, maxTime: now,
+		producerID: w.producerID, producerEpoch: w.producerEpoch, baseSequence: d.sequence,
+	}
+	space.records = t.appendRecords(space.records[:0], d.batch)
+	start := len(space.encoded)
+	body := start + 4 + batchHeaderSize
+	out, err := appendCompressed(append(space.encoded, make([]byte, body-start)...), space.records, w.compression)
+	if err != nil {
+		return nil, err
+	}
+	// Batches were cut by their plain size, so compression must never add to it.
+	if len(out)-body > len(space.records) {
+		out, header.attributes = append(out[:body], space.records...), uint16(compress.None)
+	}
+	if w.transactionalID != "" {
+		header.attributes |= transactionalBit
+	}
+	space.encoded = out
+	batch := out[start+4:]
+	if len(batch) > d.limit {
+		return nil, permanent(fmt.Errorf("a record takes %d bytes, and the limit is %d", len(batch), d.limit), fixTooLarge)
+	}
+	header.seal(batch)
+	binary.BigEndian.PutUint32(out[start:], uint32(len(batch)))
+	return out[start:], nil
+}
+
+func produceError(response *produce.Response, batches int) error {
+	for _, topic := range response.Topics {
+		if len(topic.Partitions) == 0 {
+			return errIncomplete
+		}
+		for _, p := range topic.Partitions {
+			if err := refused(p.ErrorCode, p.ErrorMessage, "Write"); err != nil {
+				return fmt.Errorf("write to %s: %w", partitionID{topic.Topic, p.Partition}, err)
+			}
+			batches--
+		}
+	}
+	if batches != 0 {
+		return errIncomplete
+	}
+	return nil
+}

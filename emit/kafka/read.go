@@ -1,0 +1,110 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	kafkago "github.com/segmentio/kafka-go"
+)
+
+// Read calls each for the committed records with from <= offset < to, in order.
+// It starts at the log's start if from is before that, and waits for open
+// transactions before to. An error from each is returned as it is.
+func (c *Client) Read(ctx context.Context, topic string, partition int, from, to int64, each func(Record) error) error {
+	return c.read(ctx, partitionID{topic, int32(partition)}, from, to, each, throughFailover)
+}
+
+// Follow is Read without an end. It waits out any outage, and returns when ctx
+// ends, each fails, the client is closed, the topic is gone or an error is permanent.
+func (c *Client) Follow(ctx context.Context, topic string, partition int, from int64, each func(Record) error) error {
+	const forever = 0
+	return c.read(ctx, partitionID{topic, int32(partition)}, from, math.MaxInt64, each, func(ctx context.Context, attempt func() error) error {
+		return retry(ctx, forever, transient, attempt)
+	})
+}
+
+func (c *Client) read(ctx context.Context, id partitionID, from, to int64, each func(Record) error, persist func(context.Context, func() error) error) error {
+	var callbackErr error
+	r := reader{client: c, id: id, scanner: scanner{partition: int(id.partition), next: max(from, 0), end: to}}
+	r.yield = func(record Record) bool {
+		callbackErr = each(record)
+		return callbackErr == nil
+	}
+	for !r.done() {
+		var f fetched
+		err := persist(ctx, func() (err error) {
+			f, err = r.fetch(ctx)
+			return err
+		})
+		if err == nil {
+			err = r.scan(f)
+		}
+		if err != nil {
+			return fmt.Errorf("read %s at offset %d: %w", id, r.next, err)
+		}
+	}
+	return callbackErr
+}
+
+// reader fetches one partition from whichever broker leads it.
+type reader struct {
+	scanner
+	client *Client
+	id     partitionID
+	leader string // empty when it must be looked up
+	frame  []byte
+}
+
+func (r *reader) fetch(ctx context.Context) (f fetched, err error) {
+	defer func() {
+		if err != nil {
+			r.leader = ""
+		}
+	}()
+	if err := r.findLeader(ctx); err != nil {
+		return f, err
+	}
+	err = r.client.use(ctx, r.leader, func(conn *conn) error {
+		if r.frame, err = conn.fetch(r.id, r.next, r.frame); err == nil {
+			f, err = parseFetch(r.frame)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return f, err
+	case kafkago.Error(f.code) == kafkago.OffsetOutOfRange:
+		return fetched{}, r.skipToStart(ctx)
+	default:
+		return f, refusedByLeader(f.code, "Read")
+	}
+}
+
+func (r *reader) findLeader(ctx context.Context) error {
+	if r.leader != "" {
+		return nil
+	}
+	l, err := r.client.layout(ctx, r.id.topic)
+	if err == nil {
+		r.leader, err = l.leader(r.id.topic, r.partition)
+	}
+	return err
+}
+
+func (r *reader) skipToStart(ctx context.Context) error {
+	spans, err := r.client.Offsets(ctx, r.id.topic)
+	switch {
+	case err != nil:
+		return err
+	case r.partition >= len(spans):
+		return ErrNoTopic
+	case r.next > spans[r.partition].End:
+		return permanent(fmt.Errorf("the partition ends at offset %d", spans[r.partition].End), "check whether the topic was deleted and created again, or has lost records")
+	case r.next >= spans[r.partition].First:
+		return errors.New("the leader does not have the offset yet")
+	}
+	r.next = spans[r.partition].First
+	return nil
+}

@@ -1,0 +1,45 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	// failoverPatience outlasts one request's timeout and the election that follows.
+	failoverPatience = 45 * time.Second
+	// newTopicPatience is how long brokers may disagree on whether a topic exists.
+	newTopicPatience = 5 * time.Second
+)
+
+// retry repeats attempt while its error is one that heals, for at most patience.
+// It starts fast because the usual wait, for the previous transaction's
+// markers, takes about a millisecond.
+func retry(ctx context.Context, patience time.Duration, heals func(error) bool, attempt func() error) error {
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 500 * time.Microsecond, Multiplier: 1.3, MaxInterval: 250 * time.Millisecond}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := attempt()
+		if err != nil && !heals(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience))
+	return err
+}
+
+// throughFailover repeats attempt, which must be harmless to repeat and must
+// find its broker anew each time, while the cluster is rearranging itself.
+func throughFailover(ctx context.Context, attempt func() error) error {
+	return retry(ctx, failoverPatience, func(err error) bool {
+		return transient(err) && !errors.Is(err, errUnreachable)
+	}, attempt)
+}
+
+func transient(err error) bool {
+	return !Permanent(err) && !missing(err) && !errors.Is(err, errClosed) && !errors.Is(err, ErrGroupLive)
+}
+
+func missing(err error) bool { return errors.Is(err, ErrNoTopic) }

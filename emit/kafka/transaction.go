@@ -1,0 +1,143 @@
+package kafka
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"unsafe"
+)
+
+const (
+	// maxBatchBytes keeps batches small enough for any consumer's first fetch.
+	maxBatchBytes = 1 << 20
+	// maxRetainedBytes is the most that a buffer keeps for reuse.
+	maxRetainedBytes = 16 << 20
+)
+
+// Header is a record header. A nil Value is null.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Transaction holds records in memory until a Producer commits them. The zero
+// value is empty and ready. It is not safe for concurrent use.
+//
+// All partitions share one buffer, so memory follows the bytes appended and not
+// the number of topics.
+type Transaction struct {
+	data    []byte   // records in their wire form, in the order appended
+	extents []extent // one for each record
+	batches []batch  // in the order opened, which is each partition's order
+	err     error
+
+	open      map[string][]int // by topic and partition: 1 + the index of the batch being filled
+	lastTopic string           // spares a run of one topic's records the map
+	lastOpen  []int
+}
+
+// extent locates a record in data and links it to the next one of its batch.
+type extent struct{ start, end, next int }
+
+type batch struct {
+	partitionID
+	first, last int // in extents
+	count, size int
+	limit       int // on the wire
+}
+
+// Append adds a copy of a record. A nil key or value is null. The record's time
+// is that of the commit.
+func (t *Transaction) Append(topic *Topic, partition int, key, value []byte, headers ...Header) {
+	if partition < 0 || partition >= topic.Partitions {
+		t.err = fmt.Errorf("topic %s has no partition %d", topic.Name, partition)
+		return
+	}
+	size := bytesSize(key) + bytesSize(value) + varintSize(len(headers))
+	for _, h := range headers {
+		size += varintSize(len(h.Key)) + len(h.Key) + bytesSize(h.Value)
+	}
+	b := t.batchFor(topic, partition, size+2+2*binary.MaxVarintLen32)
+
+	data := binary.AppendVarint(t.data, int64(2+varintSize(b.count)+size))
+	data = append(data, 0, 0) // no attributes, and the batch's own time
+	data = binary.AppendVarint(data, int64(b.count))
+	data = appendBytes(appendBytes(data, key), value)
+	data = binary.AppendVarint(data, int64(len(headers)))
+	for _, h := range headers {
+		data = append(binary.AppendVarint(data, int64(len(h.Key))), h.Key...)
+		data = appendBytes(data, h.Value)
+	}
+
+	index := len(t.extents)
+	t.extents = append(t.extents, extent{start: len(t.data), end: len(data)})
+	t.extents[b.last].next = index
+	b.last, b.count, b.size = index, b.count+1, b.size+len(data)-len(t.data)
+	t.data = data
+}
+
+// batchFor returns the partition's open batch, or a new one if that has no room for size bytes.
+func (t *Transaction) batchFor(topic *Topic, partition, size int) *batch {
+	if topic.Name != t.lastTopic || partition >= len(t.lastOpen) {
+		t.turnTo(topic)
+	}
+	if open := t.lastOpen[partition]; open > 0 {
+		if b := &t.batches[open-1]; b.size+size <= min(topic.room(), maxBatchBytes) {
+			return b
+		}
+	}
+	next := len(t.extents)
+	t.batches = append(t.batches, batch{partitionID: partitionID{topic.Name, int32(partition)}, first: next, last: next, limit: topic.batchLimit()})
+	t.lastOpen[partition] = len(t.batches)
+	return &t.batches[len(t.batches)-1]
+}
+
+func (t *Transaction) turnTo(topic *Topic) {
+	open := t.open[topic.Name]
+	if len(open) < topic.Partitions {
+		if t.open == nil {
+			t.open = map[string][]int{}
+		}
+		open = append(open, make([]int, topic.Partitions-len(open))...)
+		t.open[topic.Name] = open
+	}
+	t.lastTopic, t.lastOpen = topic.Name, open
+}
+
+// Size returns the bytes held, before compression.
+func (t *Transaction) Size() int { return len(t.data) }
+
+// Len returns the number of records held.
+func (t *Transaction) Len() int { return len(t.extents) }
+
+// Reset empties the transaction, and keeps up to 16 MiB for reuse.
+func (t *Transaction) Reset() {
+	if cap(t.data)+cap(t.extents)*int(unsafe.Sizeof(extent{}))+cap(t.batches)*int(unsafe.Sizeof(batch{})) > maxRetainedBytes {
+		*t = Transaction{}
+		return
+	}
+	for _, b := range t.batches {
+		t.open[b.topic][b.partition] = 0
+	}
+	t.data, t.extents, t.batches, t.err = t.data[:0], t.extents[:0], t.batches[:0], nil
+}
+
+// appendRecords appends the records of b to dst.
+func (t *Transaction) appendRecords(dst []byte, b *batch) []byte {
+	for i, n := b.first, 0; n < b.count; i, n = t.extents[i].next, n+1 {
+		dst = append(dst, t.data[t.extents[i].start:t.extents[i].end]...)
+	}
+	return dst
+}
+
+func appendBytes(dst, b []byte) []byte {
+	if b == nil {
+		return binary.AppendVarint(dst, -1)
+	}
+	return append(binary.AppendVarint(dst, int64(len(b))), b...)
+}
+
+// bytesSize holds for null too, whose length of -1 takes one byte as 0 does.
+func bytesSize(b []byte) int { return varintSize(len(b)) + len(b) }
+
+func varintSize(n int) int { return (bits.Len64(uint64(n)<<1|1) + 6) / 7 }
