@@ -1,0 +1,162 @@
+package config
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"pgcdc/record"
+	"pgcdc/record/contract"
+)
+
+func (c *Config) checkTables(section *place) {
+	seen := map[record.Table]*place{}
+	for _, name := range slices.Sorted(maps.Keys(c.Table)) {
+		p := section.at(name)
+		if pattern, ok := checkTableName(p, name); ok {
+			// Of orders and "orders" only one would ever be used.
+			if other := seen[pattern.spelled()]; other != nil {
+				p.report.add(p, "names the same table as "+other.name+"\n  fix: keep one")
+			}
+			seen[pattern.spelled()] = p
+		}
+		c.Table[name].check(p)
+	}
+}
+
+func checkTableName(p *place, name string) (pattern Pattern, ok bool) {
+	pattern, err := ParsePattern(name)
+	switch {
+	case err != nil:
+		p.report.add(p, err.Error())
+	case !pattern.Explicit():
+		p.report.add(p, "expected one table, found a wildcard\n  fix: name each table; a YAML anchor can share their settings")
+	}
+	return pattern, err == nil
+}
+
+func (t Table) check(p *place) {
+	t.checkColumns(p)
+	for i, condition := range t.Where {
+		condition.check(p.at("where").item(i))
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Extract)) {
+		t.Extract[name].check(p.at("extract").at(name))
+	}
+	for _, column := range slices.Sorted(maps.Keys(t.Flatten)) {
+		flatten := p.at("flatten").at(column)
+		need(flatten, len(t.Flatten[column]) > 0, "keys and their types, such as {city: string}")
+		for _, name := range slices.Sorted(maps.Keys(t.Flatten[column])) {
+			need(flatten.at(name), t.Flatten[column][name] != "", "a type, such as string")
+		}
+	}
+	if t.Contract != nil {
+		t.Contract.check(p.at("contract").at("fields"))
+	}
+	for i, sink := range t.Sinks {
+		sink.check(p.at("sinks").item(i))
+	}
+	if t.Poll != nil {
+		need(p.at("poll").at("cursor"), t.Poll.Cursor != "", "the column that grows with each change, such as updated_at")
+		need(p.at("poll").at("key"), len(t.Poll.Key) > 0, "the columns that identify a row, such as [id]")
+		checkNames(p.at("poll").at("key"), t.Poll.Key)
+	}
+}
+
+func need(p *place, present bool, what string) {
+	if !present {
+		p.fail("missing or empty\n  fix: give %s", what)
+	}
+}
+
+func (t Table) checkColumns(p *place) {
+	columns := p.at("columns")
+	need(columns, !columns.given() || len(t.Columns) > 0, "the columns to publish, or remove the key to publish all")
+	if len(t.Columns) > 0 && len(t.ExcludeColumns) > 0 {
+		p.at("exclude_columns").fail("given together with columns\n  fix: keep one")
+	}
+	checkNames(columns, t.Columns)
+	checkNames(p.at("exclude_columns"), t.ExcludeColumns)
+}
+
+func checkNames(p *place, columns []string) {
+	seen := map[string]bool{}
+	for i, name := range columns {
+		need(p.item(i), name != "", "a column's name")
+		if seen[name] {
+			p.item(i).fail("%s is listed twice", show(name))
+		}
+		seen[name] = true
+	}
+}
+
+func (c Condition) check(p *place) {
+	need(p.at("column"), c.Column != "", "the column to compare")
+	need(p.at("in"), !p.at("in").given() || len(c.In) > 0, "at least one value")
+	need(p.at("not_in"), !p.at("not_in").given() || len(c.NotIn) > 0, "at least one value")
+	comparisons := []string{"eq", "ne", "lt", "le", "gt", "ge", "in", "not_in"}
+	compares := slices.ContainsFunc(comparisons, func(name string) bool { return p.at(name).given() })
+	switch {
+	case !compares && c.IsNull == nil:
+		p.fail("the condition has no operator\n  fix: add %s", either(append(comparisons, "is_null")))
+	case compares && c.IsNull != nil && *c.IsNull:
+		p.fail("no row can match, since NULL fails every comparison\n  fix: keep is_null or the comparison")
+	}
+}
+
+func (e Extract) check(p *place) {
+	need(p.at("column"), e.Column != "", "the JSON column to read")
+	need(p.at("path"), len(e.Path) > 0, "the keys that lead to the value, such as [home, city]")
+	need(p.at("type"), e.Type != "", "a type, such as string")
+	if path := p.at("path"); path.given() && path.node.Kind == yaml.ScalarNode && strings.Contains(path.node.Value, ".") {
+		path.fail("a dot may separate keys or be part of one\n  fix: write a list: [home, city] for two keys, [home.city] for one")
+	}
+}
+
+func (c *Contract) check(fields *place) {
+	for _, name := range slices.Sorted(maps.Keys(c.Fields)) {
+		f, p := c.Fields[name], fields.at(name).at("default")
+		if f.Default == nil {
+			continue
+		}
+		if p.node.Kind == yaml.ScalarNode {
+			f.Default = typedDefault(f, p.node.Value)
+			c.Fields[name] = f
+		}
+		if _, err := f.DefaultCell(); err != nil {
+			p.fail("%v", err)
+		}
+	}
+}
+
+// typedDefault reads text by the field's type rather than by YAML's guess, so
+// that quotes make no difference and the string 1.10 keeps its zero.
+func typedDefault(f contract.Field, text string) any {
+	switch f.Type {
+	case contract.String, contract.Bytes, contract.Timestamp:
+		return text
+	case contract.Bool:
+		if value, err := parseBool(text); err == nil {
+			return value
+		}
+	case contract.Int64, contract.Float64:
+		if _, err := json.Marshal(json.Number(text)); err == nil && text != "" {
+			return json.Number(text)
+		}
+	}
+	return f.Default
+}
+
+func (s Sink) check(p *place) {
+	switch {
+	case s.Avro != "" && s.Postgres == "" && s.Table == "":
+	case s.Avro == "" && s.Postgres != "" && s.Table != "":
+		checkPostgres(p.at("postgres"), s.Postgres)
+		checkTableName(p.at("table"), s.Table)
+	default:
+		p.fail("a sink is a Postgres table or an Avro schema\n  fix: give both postgres and table, or avro alone")
+	}
+}

@@ -1,0 +1,141 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgservicefile"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	postgresFix    = "\n  fix: write it like postgres://user:password@host:5432/database, with any @, / or % in the password as %40, %2F or %25"
+)
+
+// PostgresConfig is how to connect to the source. It reads the password file
+// on each call.
+func (c *Config) PostgresConfig() (*pgx.ConnConfig, error) {
+	conn, err := ParsePostgres(c.Postgres)
+	if err != nil {
+		return nil, err
+	}
+	if conn.Password, err = secret(conn.Password, c.PostgresPasswordFile)(); err != nil {
+		return nil, fmt.Errorf("postgres_password_file: %w", err)
+	}
+	return conn, nil
+}
+
+// ParsePostgres reads a libpq URL or connection string. Its errors never hold
+// the password. Three defaults differ from libpq's: sslmode is verify-full
+// beyond loopback, several hosts mean the primary among them, and connecting
+// times out.
+func ParsePostgres(connString string) (*pgx.ConnConfig, error) {
+	conn, err := pgx.ParseConfig(connString)
+	if err != nil {
+		return nil, withoutConnString(err)
+	}
+	hosts := append([]*pgconn.FallbackConfig{{Host: conn.Host, Port: conn.Port, TLSConfig: conn.TLSConfig}}, conn.Fallbacks...)
+	if misread(connString, conn, hosts) {
+		return nil, errors.New("not a valid Postgres URL" + postgresFix)
+	}
+	if !isGiven(connString, "sslmode", "PGSSLMODE") && parameter(connString, "ssl") == "" {
+		hosts = verifyRemote(hosts)
+		conn.TLSConfig, conn.Fallbacks = hosts[0].TLSConfig, hosts[1:]
+	}
+	several := slices.ContainsFunc(hosts, func(h *pgconn.FallbackConfig) bool { return h.Host != conn.Host || h.Port != conn.Port })
+	if several && !isGiven(connString, "target_session_attrs", "PGTARGETSESSIONATTRS") {
+		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
+	if !isGiven(connString, "connect_timeout", "PGCONNECT_TIMEOUT") {
+		conn.ConnectTimeout = connectTimeout
+	}
+	return conn, nil
+}
+
+var parseCause = regexp.MustCompile("^cannot parse ``: ([^:(]*)")
+
+// withoutConnString keeps only pgx's fixed words, since in a malformed URL no
+// one can tell which part is the password.
+func withoutConnString(err error) error {
+	cause := "cannot be parsed"
+	if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		parseErr.ConnString = ""
+		if parts := parseCause.FindStringSubmatch(parseErr.Error()); parts != nil {
+			cause = strings.TrimSpace(parts[1])
+		}
+		if strings.Contains(cause, "TLS") {
+			return fmt.Errorf("cannot set up TLS for Postgres: %w\n  fix: check sslmode, sslrootcert, sslcert and sslkey", parseErr.Unwrap())
+		}
+	}
+	return fmt.Errorf("not a valid Postgres URL: %s%s", cause, postgresFix)
+}
+
+// misread reports whether a part of the password may have been taken for a
+// host, a database or a parameter, which errors of connecting would quote.
+func misread(connString string, conn *pgx.ConnConfig, hosts []*pgconn.FallbackConfig) bool {
+	for name := range conn.RuntimeParams {
+		if strings.ContainsAny(name, ":/@") {
+			return true
+		}
+	}
+	return strings.Contains(conn.Database, "@") && strings.Contains(connString, "/"+conn.Database) ||
+		slices.ContainsFunc(hosts, func(h *pgconn.FallbackConfig) bool {
+			return !filepath.IsAbs(h.Host) && strings.Contains(h.Host, "@")
+		})
+}
+
+// verifyRemote turns libpq's "prefer" into verify-full for other machines.
+func verifyRemote(hosts []*pgconn.FallbackConfig) []*pgconn.FallbackConfig {
+	return slices.DeleteFunc(hosts, func(h *pgconn.FallbackConfig) bool {
+		if filepath.IsAbs(h.Host) || strings.EqualFold(h.Host, "localhost") || net.ParseIP(h.Host).IsLoopback() {
+			return false
+		}
+		return !verify(h.TLSConfig, h.Host)
+	})
+}
+
+// verify changes settings in place, because pgx finds the client certificate
+// by their address. It reports false for a connection without TLS.
+func verify(settings *tls.Config, host string) bool {
+	if settings != nil {
+		settings.InsecureSkipVerify, settings.ServerName = false, host
+	}
+	return settings != nil
+}
+
+// isGiven looks wherever libpq does. pgx does not tell a default from a choice.
+func isGiven(connString, name, variable string) bool {
+	if parameter(connString, name) != "" || os.Getenv(variable) != "" {
+		return true
+	}
+	home, _ := os.UserHomeDir()
+	services, err := pgservicefile.ReadServicefile(
+		cmp.Or(parameter(connString, "servicefile"), os.Getenv("PGSERVICEFILE"), filepath.Join(home, ".pg_service.conf")))
+	if err != nil {
+		return false
+	}
+	service, err := services.GetService(cmp.Or(parameter(connString, "service"), os.Getenv("PGSERVICE")))
+	return err == nil && service.Settings[name] != ""
+}
+
+var parameterPattern = regexp.MustCompile(`(?:^|[?&\s])(\w+)\s*=\s*(?:'((?:\\.|[^'])*)'|([^&\s]*))`)
+
+func parameter(connString, name string) (value string) {
+	for _, parts := range parameterPattern.FindAllStringSubmatch(connString, -1) {
+		if parts[1] == name {
+			value = parts[2] + parts[3]
+		}
+	}
+	return value
+}

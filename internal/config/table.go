@@ -1,0 +1,78 @@
+package config
+
+import (
+	"time"
+
+	"pgcdc/record/contract"
+)
+
+// Table holds the settings of one table.
+type Table struct {
+	Projection `yaml:",inline"`
+	Sinks      []Sink `yaml:"sinks"`
+	Poll       *Poll  `yaml:"poll"`
+}
+
+// Projection decides what a table's records hold. Its JSON form is stored with
+// each version of the table.
+type Projection struct {
+	Columns        []string           `yaml:"columns" json:"columns,omitempty"`
+	ExcludeColumns []string           `yaml:"exclude_columns" json:"exclude_columns,omitempty"`
+	Where          []Condition        `yaml:"where" json:"where,omitempty"`
+	Extract        map[string]Extract `yaml:"extract" json:"extract,omitempty"`
+	// Flatten maps a JSON column to its declared keys and their types.
+	Flatten  map[string]map[string]contract.Type `yaml:"flatten" json:"flatten,omitempty"`
+	Format   string                              `yaml:"format" json:"format,omitempty" choices:"envelope flat"`
+	Contract *Contract                           `yaml:"contract" json:"contract,omitempty"`
+}
+
+// Condition compares a column with literals, kept as they were typed.
+type Condition struct {
+	Column string   `yaml:"column" json:"column"`
+	Eq     *string  `yaml:"eq" json:"eq,omitempty"`
+	Ne     *string  `yaml:"ne" json:"ne,omitempty"`
+	Lt     *string  `yaml:"lt" json:"lt,omitempty"`
+	Le     *string  `yaml:"le" json:"le,omitempty"`
+	Gt     *string  `yaml:"gt" json:"gt,omitempty"`
+	Ge     *string  `yaml:"ge" json:"ge,omitempty"`
+	In     []string `yaml:"in" json:"in,omitempty"`
+	NotIn  []string `yaml:"not_in" json:"not_in,omitempty"`
+	IsNull *bool    `yaml:"is_null" json:"is_null,omitempty"`
+}
+
+// Extract makes a field of a path in a JSON column.
+type Extract struct {
+	Column string        `yaml:"column" json:"column"`
+	Path   []string      `yaml:"path" json:"path"`
+	Type   contract.Type `yaml:"type" json:"type"`
+}
+
+// Contract is what a table's rows must satisfy, and what becomes of the others.
+type Contract struct {
+	contract.Contract `yaml:",inline"`
+	OnViolation       string `yaml:"on_violation" json:"on_violation,omitempty" choices:"stop dead-letter log"`
+}
+
+// Sink is a consumer whose constraints are checked for drift: a Postgres table
+// or an Avro reader schema.
+type Sink struct {
+	Postgres string `yaml:"postgres"`
+	Table    string `yaml:"table"`
+	Avro     string `yaml:"avro" is:"path"`
+}
+
+// Poll reads a source that has no WAL.
+type Poll struct {
+	Cursor    string        `yaml:"cursor"`
+	Key       []string      `yaml:"key"`
+	Every     time.Duration `yaml:"every" is:"positive"`
+	Lookback  Lookback      `yaml:"lookback"`
+	Reconcile time.Duration `yaml:"reconcile" is:"positive"`
+}
+
+func (c *Contract) setDefaults() { c.OnViolation = Stop }
+
+func (p *Poll) setDefaults() {
+	p.Every, p.Reconcile = 10*time.Second, time.Hour
+	p.Lookback = Lookback{Time: time.Minute, Count: 1000}
+}
