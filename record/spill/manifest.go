@@ -1,0 +1,197 @@
+// Package spill keeps batches in a folder, and gives them back exactly.
+//
+// A spill is gzipped JSON Lines files, an object per change in the order of
+// writing, and a manifest.json that holds each table version's schema once, the
+// range of positions, row counts and checksums. The manifest is written last:
+// a folder without one is not a spill.
+//
+//	{"table":"public.orders","version":1,"op":"c","position":"0/16B3748:0","lsn":"0/16B3700",
+//	 "xid":731,"commit_time":"2026-03-10T12:34:56.123456Z","after":{"id":7,"total":"19.99"}}
+//
+// A row is an object by field name, which lacks the fields that were not sent:
+//
+//	NULL                    null
+//	int64, bool             a number with all its digits; true or false
+//	float64                 a number, "NaN", "Infinity" or "-Infinity"
+//	string, decimal, uuid   a string
+//	json                    a string that holds the document's text
+//	bytes                   a base64 string
+//	timestamp, date, time   an ISO 8601 string; outside the years 0 to 9999, the cell's number
+//	array                   an array of the above
+//	inexact or reread       {"value": as above, "exact": "Postgres's text", "reread": true}
+package spill
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"pgcdc/record"
+)
+
+// Format is the version of the format that this package writes and reads.
+const Format = 1
+
+const manifestName = "manifest.json"
+
+// Manifest describes a whole spill.
+type Manifest struct {
+	Format int   `json:"format"`
+	Rows   int64 `json:"rows"`
+	// First and Last are the least and the greatest position, if there are rows.
+	First record.Position `json:"first"`
+	Last  record.Position `json:"last"`
+	// Metadata is the writer's own, kept without its insignificant spaces.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	Versions []Version       `json:"versions"`
+	Files    []File          `json:"files"`
+	// SHA256 covers the rest of the manifest, whatever its indentation.
+	SHA256 string `json:"sha256"`
+}
+
+// Version describes one version of one table.
+type Version struct {
+	Table   record.Table   `json:"table"`
+	Version int            `json:"version"`
+	Schema  *record.Schema `json:"schema"`
+	// Key names the fields that identify a row.
+	Key []string `json:"key,omitempty"`
+	// Metadata is the writer's own, kept without its insignificant spaces.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	// Rows is counted by the Writer.
+	Rows int64 `json:"rows"`
+}
+
+// File describes one file of rows.
+type File struct {
+	Name   string `json:"name"`
+	Rows   int64  `json:"rows"`
+	SHA256 string `json:"sha256"` // as sha256sum prints it
+}
+
+// A versionID is how a line names its version.
+type versionID struct {
+	table   string
+	version int
+}
+
+func (v *Version) id() versionID { return versionID{v.Table.String(), v.Version} }
+
+func (id versionID) String() string { return fmt.Sprintf("version %d of %s", id.version, id.table) }
+
+func (v *Version) check() error {
+	if v.Schema == nil {
+		return fmt.Errorf("%s has no schema", v.id())
+	}
+	for _, name := range v.Key {
+		if v.Schema.IndexOf(name) < 0 {
+			return fmt.Errorf("%s has no field %q for its key", v.id(), name)
+		}
+	}
+	if len(v.Metadata) > 0 && !json.Valid(v.Metadata) {
+		return fmt.Errorf("the metadata of %s is not JSON", v.id())
+	}
+	return nil
+}
+
+// count adds a row to the manifest's totals.
+func (m *Manifest) count(position record.Position) {
+	if m.Rows == 0 || position.Before(m.First) {
+		m.First = position
+	}
+	if m.Rows == 0 || m.Last.Before(position) {
+		m.Last = position
+	}
+	m.Rows++
+}
+
+func (m *Manifest) encode(indent string) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	err := encoder.Encode(m)
+	return text.Bytes(), err
+}
+
+func (m *Manifest) checksum() (string, error) {
+	unsealed := *m
+	unsealed.SHA256 = ""
+	text, err := unsealed.encode("")
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:]), err
+}
+
+func parseManifest(text []byte) (m Manifest, err error) {
+	// A newer format may have changed every other field.
+	var header struct{ Format int }
+	if err := json.Unmarshal(text, &header); err != nil {
+		return m, withLine(text, err)
+	}
+	if header.Format != Format {
+		return m, formatError(header.Format)
+	}
+	if err := json.Unmarshal(text, &m); err != nil {
+		return m, withLine(text, err)
+	}
+	if err := m.check(); err != nil {
+		return m, err
+	}
+	m.Metadata = compact(m.Metadata)
+	for i := range m.Versions {
+		m.Versions[i].Metadata = compact(m.Versions[i].Metadata)
+	}
+	return m, nil
+}
+
+type formatError int
+
+func (e formatError) Error() string {
+	return fmt.Sprintf("the spill has format %d, and this program reads format %d", int(e), Format)
+}
+
+func (m *Manifest) check() error {
+	for _, file := range m.Files {
+		if !filepath.IsLocal(file.Name) {
+			return fmt.Errorf("the file %q is outside the folder", file.Name)
+		}
+	}
+	seen := map[versionID]bool{}
+	for _, v := range m.Versions {
+		if err := v.check(); err != nil {
+			return err
+		}
+		if seen[v.id()] {
+			return fmt.Errorf("%s is listed twice", v.id())
+		}
+		seen[v.id()] = true
+	}
+	if sum, err := m.checksum(); err != nil || sum != m.SHA256 {
+		return errors.New("the manifest does not match its checksum")
+	}
+	return nil
+}
+
+func withLine(text []byte, err error) error {
+	var offset int64
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset = syntax.Offset
+	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset = mismatch.Offset
+	} else {
+		return err
+	}
+	return lineError{1 + int64(bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n"))), err}
+}
+
+func compact(document json.RawMessage) json.RawMessage {
+	var text bytes.Buffer
+	if json.Compact(&text, document) != nil {
+		return nil // there was none
+	}
+	return text.Bytes()
+}
