@@ -1,0 +1,91 @@
+version: "2"
+
+run:
+  allow-serial-runners: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofumpt]
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+
+  exclusions:
+    presets: [std-error-handling] # unchecked Close, Flush, Remove and printing
+
+  settings:
+    errcheck:
+      exclude-functions:
+        - (github.com/jackc/pgx/v5.Tx).Rollback # deferred, where it fails after a commit
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      # In lax mode an import is refused only if its longest match is under deny.
+      rules:
+        record:
+          list-mode: lax
+          files: ["${base-path}/record/**", "!$test"]
+          allow: [pgcdc/record]
+          deny: [{pkg: pgcdc/, desc: record imports nothing of ours}]
+        catalog:
+          list-mode: lax
+          files: ["${base-path}/catalog/**", "!$test"]
+          allow: [pgcdc/record, pgcdc/catalog]
+          deny: [{pkg: pgcdc/, desc: catalog imports only record}]
+        slot:
+          list-mode: lax
+          files: ["${base-path}/slot/**", "!$test"]
+          allow: [pgcdc/record, pgcdc/slot]
+          deny: [{pkg: pgcdc/, desc: slot imports only record}]
+        decode:
+          list-mode: lax
+          files: ["${base-path}/decode/**", "!$test"]
+          allow: [pgcdc/record, pgcdc/catalog$, pgcdc/decode]
+          deny: [{pkg: pgcdc/, desc: "decode imports only record and catalog, and does no I/O"}]
+        emit:
+          list-mode: lax
+          files: ["${base-path}/emit/**", "!$test"]
+          allow: [pgcdc/record, pgcdc/emit]
+          deny: [{pkg: pgcdc/, desc: emit imports only record}]
+        testbed:
+          list-mode: lax
+          files: ["${base-path}/internal/testbed/**"]
+          allow: [pgcdc/internal/testbed]
+          deny:
+            - {pkg: pgcdc/, desc: the checker shares no code with what it checks}
+            - {pkg: github.com/segmentio/kafka-go, desc: the checker shares no client with what it checks}
+        product:
+          list-mode: lax
+          files:
+            - $all
+            - "!$test"
+            - "!${base-path}/internal/testbed/**"
+            - "!${base-path}/internal/demo/**"
+            - "!${base-path}/internal/bench/**"
+            - "!${base-path}/internal/torture/**"
+            - "!${base-path}/internal/interop/**"
+          deny:
+            - {pkg: github.com/twmb/franz-go, desc: "franz-go is the independent reader, and stays out of the binary"}
+            - {pkg: pgcdc/internal/testbed, desc: the testbed would bring franz-go into the binary}

@@ -1,0 +1,31 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+# Each package under test may start its own Postgres and Kafka, so few run at once.
+GO_TEST := go test -race -p 2
+TAGS := long,pagila
+
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+.PHONY: build test test-long test-pagila lint
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgcdc ./cmd/pgcdc
+
+test:
+	$(GO_TEST) -timeout 30m ./...
+
+test-long:
+	$(GO_TEST) -timeout 3h -tags long ./...
+
+test-pagila:
+	$(if $(PAGILA_DIR),,$(error set PAGILA_DIR to the folder that holds pagila's SQL files))
+	PAGILA_DIR='$(abspath $(PAGILA_DIR))' go test -count 1 -timeout 30m -tags pagila -run Pagila ./internal/e2e
+
+lint: $(GOLANGCI_LINT)
+	go vet -tags $(TAGS) ./...
+	$(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
+
+$(GOLANGCI_LINT):
+	GOBIN='$(CURDIR)/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	ln -f bin/golangci-lint $@
