@@ -9,6 +9,9 @@ issues:
 
 formatters:
   enable: [gofumpt]
+  settings:
+    gofumpt:
+      module-path: pgcdc # without a dot, it would pass for the standard library
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
