@@ -26,7 +26,10 @@ type Store struct {
 	OID  uint32 `json:"oid"`
 	File uint32 `json:"file"`
 	// Link identifies the transactions that attached a leaf to its root.
-	Link       string      `json:"link,omitempty"`
+	Link string `json:"link,omitempty"`
+	// Born says that the leaf has been one since it was made, so that the stream
+	// has carried all of its rows.
+	Born       bool        `json:"born,omitempty"`
 	Attributes []Attribute `json:"attributes"`
 }
 
@@ -38,6 +41,15 @@ type Attribute struct {
 	Default uint32 `json:"d,omitempty"`
 	// Missing says that old rows take the column's value from the catalog.
 	Missing bool `json:"m,omitempty"`
+}
+
+// Relations are the OIDs of the table and of its leaves.
+func (f *Fingerprint) Relations() []uint32 {
+	oids := []uint32{f.Shape.OID}
+	for _, s := range f.Stores {
+		oids = append(oids, s.OID)
+	}
+	return oids
 }
 
 // Repair is what it takes to make a topic equal its table again.
@@ -121,6 +133,9 @@ func (f *Fingerprint) changedStores(earlier *Fingerprint) Repair {
 	for _, s := range f.Stores {
 		old, existed := gone[s.OID]
 		delete(gone, s.OID)
+		if !existed && s.Born {
+			continue
+		}
 		if !existed || old.Link != s.Link {
 			repair.Leaves, repair.Prune = append(repair.Leaves, s.OID), repair.Prune || existed
 			repair.Reason = "a partition was attached"

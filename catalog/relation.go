@@ -101,8 +101,8 @@ func (s *Shape) carryOver(before []Column) {
 			next, nextBefore = i, at
 		}
 		for ; next <= i; next, nextBefore = next+1, nextBefore+1 {
-			old := before[nextBefore]
-			carried[next].Number, carried[next].NotNull, carried[next].HasDefault = old.Number, old.NotNull, old.HasDefault
+			carried[next] = before[nextBefore]
+			carried[next].Name, carried[next].Type = s.Columns[next].Name, s.Columns[next].Type
 		}
 		if i == at && i == certain {
 			certain++

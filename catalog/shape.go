@@ -11,10 +11,11 @@ type Column struct {
 	Name string `json:"name"`
 	// Number is Postgres's attnum, which survives a rename. It is 0 where the
 	// catalog had moved on before it could be read.
-	Number     int16 `json:"number,omitempty"`
-	Type       Type  `json:"type"`
-	NotNull    bool  `json:"not_null,omitempty"`
-	HasDefault bool  `json:"has_default,omitempty"`
+	Number     int16  `json:"number,omitempty"`
+	Type       Type   `json:"type"`
+	NotNull    bool   `json:"not_null,omitempty"`
+	HasDefault bool   `json:"has_default,omitempty"`
+	Collation  uint32 `json:"collation,omitempty"`
 
 	// Former are the names that the column had before, and Maybe those that it
 	// may have had. [History.Trace] fills them.
@@ -39,6 +40,15 @@ type Shape struct {
 // Column finds a column by its present name.
 func (s *Shape) Column(name string) (Column, bool) {
 	return s.find(func(c Column) bool { return c.Name == name })
+}
+
+// Named returns the columns with the given names, which must exist.
+func (s *Shape) Named(names []string) []Column {
+	columns := make([]Column, len(names))
+	for i, name := range names {
+		columns[i], _ = s.Column(name)
+	}
+	return columns
 }
 
 // Successor finds what became of a column of an earlier shape: by number where

@@ -34,6 +34,8 @@ const (
 	Unpublished ProblemKind = "unpublished"
 	// Unreadable tables can be streamed, but not copied.
 	Unreadable ProblemKind = "unreadable"
+	// Misconfigured tables have settings that do not fit them.
+	Misconfigured ProblemKind = "misconfigured"
 )
 
 // Has reports whether the table has a problem of that kind.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +16,10 @@ type Cursor struct {
 	kind Type
 	cell Cell
 }
+
+const microsPerDay = secondsPerDay * 1_000_000
+
+var yearPattern = regexp.MustCompile(`^-?[0-9]{4,6}`)
 
 var cursorLayouts = []string{
 	time.RFC3339Nano, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07",
@@ -29,8 +35,10 @@ func CursorOf(f Field, c Cell) (Cursor, error) {
 		return Cursor{}, err
 	case !c.HasValue():
 		return Cursor{}, fmt.Errorf("the cursor %q is NULL", f.Name)
+	case f.Refinement == Date && max(c.Int(), -c.Int()) > math.MaxInt64/microsPerDay:
+		return Cursor{}, fmt.Errorf("the cursor %q is a date beyond any timestamp", f.Name)
 	case f.Refinement == Date:
-		return Cursor{kind, IntCell(c.Int() * secondsPerDay * 1e6)}, nil
+		return Cursor{kind, IntCell(c.Int() * microsPerDay)}, nil
 	}
 	return Cursor{kind, c.Clone()}, nil
 }
@@ -60,15 +68,34 @@ func ParseCursor(kind Type, text string) (Cursor, error) {
 		}
 		return Cursor{kind, IntCell(n)}, nil
 	case Timestamp:
-		for _, layout := range cursorLayouts {
-			if t, err := time.Parse(layout, strings.ToUpper(strings.TrimSpace(text))); err == nil {
-				return Cursor{kind, IntCell(t.UnixMicro())}, nil
-			}
+		if micros, ok := parseTime(strings.ToUpper(strings.TrimSpace(text))); ok {
+			return Cursor{kind, IntCell(micros)}, nil
 		}
 		return Cursor{}, fmt.Errorf("the cursor %q is not a time such as 2026-12-31T09:00:00Z", text)
 	}
 	return Cursor{}, fmt.Errorf("a cursor is an int64, a timestamp or a string, not a %s", kind)
 }
+
+// parseTime reads any year that a Timestamp can hold. Go parses only four
+// digits, so the year is replaced by one with the same calendar.
+func parseTime(text string) (micros int64, ok bool) {
+	yearText := yearPattern.FindString(text)
+	year, err := strconv.Atoi(yearText)
+	if err != nil {
+		return 0, false
+	}
+	standIn := 2000 + year%400
+	for _, layout := range cursorLayouts {
+		if t, err := time.Parse(layout, strconv.Itoa(standIn)+text[len(yearText):]); err == nil {
+			t = t.UTC().AddDate(year-standIn, 0, 0)
+			return t.UnixMicro(), time.UnixMicro(t.UnixMicro()).Unix() == t.Unix()
+		}
+	}
+	return 0, false
+}
+
+// Cell is the cursor's value.
+func (c Cursor) Cell() Cell { return c.cell }
 
 // FormatCursor gives a cursor's stored text.
 func FormatCursor(c Cursor) string {

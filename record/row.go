@@ -85,3 +85,13 @@ func (r Row) Texts(positions []int) []string {
 	}
 	return texts
 }
+
+// Size is about the number of bytes in the row's values.
+func (r Row) Size() int {
+	const numberBytes = 8
+	size := numberBytes * len(r.cells)
+	for i := range r.cells {
+		size += len(r.cells[i].data)
+	}
+	return size
+}

@@ -22,12 +22,16 @@ type Inspector struct {
 	ServerVersion int
 }
 
-// A column that only later servers have is read through to_jsonb.
+// ATTACH PARTITION updates every column's catalog row, so a partition with one
+// that is as old as its row type was made by PARTITION OF. A catalog column that
+// only later servers have is read through to_jsonb.
 const relationsQuery = `
-WITH RECURSIVE tree(root, oid, link) AS (
-	SELECT o, o, '' FROM unnest($1::oid[]) o
+WITH RECURSIVE tree(root, oid, link, born) AS (
+	SELECT o, o, '', true FROM unnest($1::oid[]) o
 	UNION ALL
-	SELECT t.root, i.inhrelid, t.link || i.xmin::text || '/'
+	SELECT t.root, i.inhrelid, t.link || i.xmin::text || '/', t.born AND EXISTS (
+		SELECT FROM pg_type y JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+		WHERE y.oid = c.reltype AND i.xmin = y.xmin AND a.xmin = y.xmin AND a.cmin = y.cmin)
 	FROM tree t JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending
 	JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
 ), keys AS (
@@ -37,7 +41,7 @@ WITH RECURSIVE tree(root, oid, link) AS (
 			WHERE k.n <= i.indnkeyatts ORDER BY k.n) AS columns
 	FROM pg_index i WHERE i.indrelid IN (SELECT oid FROM tree) AND i.indisvalid AND (i.indisprimary OR i.indisreplident)
 )
-SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relreplident, c.relfilenode, t.link,
+SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relreplident, c.relfilenode, t.link, t.born,
 	c.relnatts, greatest(c.reltuples, 0)::bigint,
 	coalesce(pg_stat_get_tuples_inserted(c.reltoastrelid) > 0
 		OR (SELECT relpages > 0 FROM pg_class WHERE oid = c.reltoastrelid), false),
@@ -66,6 +70,7 @@ type relationRow struct {
 	Kind, Persistence, Identity byte
 	File                        uint32
 	Link                        string
+	Born                        bool
 	AttributeCount              int
 	Rows                        int64
 	Toasted                     bool
@@ -91,7 +96,7 @@ func (r *relationRow) key() []string {
 }
 
 const columnsQuery = `
-SELECT attrelid, attname, attnum, atttypid, atttypmod, format_type(atttypid, atttypmod), attnotnull, atthasdef, attgenerated::text
+SELECT attrelid, attname, attnum, atttypid, atttypmod, format_type(atttypid, atttypmod), attnotnull, atthasdef, attcollation, attgenerated::text
 FROM pg_attribute WHERE attrelid = ANY ($1) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum`
 
 type columnRow struct {
@@ -102,6 +107,7 @@ type columnRow struct {
 	Modifier            int32
 	TypeName            string
 	NotNull, HasDefault bool
+	Collation           uint32
 	Generated           string
 }
 
@@ -171,12 +177,12 @@ func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns [
 			continue
 		}
 		t.Shape.Columns = append(t.Shape.Columns, catalog.Column{
-			Name: c.Name, Number: c.Number, NotNull: c.NotNull, HasDefault: c.HasDefault,
+			Name: c.Name, Number: c.Number, NotNull: c.NotNull, HasDefault: c.HasDefault, Collation: c.Collation,
 			Type: types.resolve(c.Type, c.Modifier, c.TypeName),
 		})
 	}
 	for _, leaf := range leaves {
-		t.Stores = append(t.Stores, catalog.Store{OID: leaf.OID, File: leaf.File, Link: leaf.Link, Attributes: leaf.Attributes})
+		t.Stores = append(t.Stores, catalog.Store{OID: leaf.OID, File: leaf.File, Link: leaf.Link, Born: leaf.Born, Attributes: leaf.Attributes})
 		t.Rows, t.Toasted = t.Rows+leaf.Rows, t.Toasted || leaf.Toasted
 	}
 	t.Problems = accessProblems(root)

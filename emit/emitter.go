@@ -1,0 +1,68 @@
+package emit
+
+import (
+	"context"
+
+	"pgcdc/emit/kafka"
+)
+
+// transactionBytes is where a transaction counts as full.
+const transactionBytes = 8 << 20
+
+// Emitter is used by one goroutine. After an error it is dead, and only reading
+// Kafka can tell what was committed.
+type Emitter struct {
+	producer      *kafka.Producer
+	open, sending *kafka.Transaction
+	outcome       chan error
+	busy          bool
+	key, value    []byte
+}
+
+// NewEmitter publishes through a producer.
+func NewEmitter(p *kafka.Producer) *Emitter {
+	return &Emitter{producer: p, open: &kafka.Transaction{}, sending: &kafka.Transaction{}, outcome: make(chan error, 1)}
+}
+
+// Put adds a plain record for a topic's first partition.
+func (e *Emitter) Put(topic *kafka.Topic, key, value []byte) { e.open.Append(topic, 0, key, value) }
+
+// Empty reports whether the open transaction has no record.
+func (e *Emitter) Empty() bool { return e.open.Len() == 0 }
+
+// Full reports whether the open transaction should be committed before more is added.
+func (e *Emitter) Full() bool { return e.open.Size() >= transactionBytes }
+
+// Busy reports whether a commit has begun and has not been settled.
+func (e *Emitter) Busy() bool { return e.busy }
+
+// Begin starts to commit the open transaction, and opens another. The emitter
+// must not be busy.
+func (e *Emitter) Begin(ctx context.Context) {
+	e.open, e.sending, e.busy = e.sending, e.open, true
+	go func(t *kafka.Transaction) { e.outcome <- e.producer.Commit(ctx, t) }(e.sending)
+}
+
+// Outcome delivers the result of the commit in flight. Pass it to Settle.
+func (e *Emitter) Outcome() <-chan error { return e.outcome }
+
+// Settle ends the commit in flight, and returns its outcome.
+func (e *Emitter) Settle(outcome error) error {
+	e.sending.Reset()
+	e.busy = false
+	return outcome
+}
+
+// Commit commits the open transaction and waits for it.
+func (e *Emitter) Commit(ctx context.Context) error {
+	if e.busy {
+		if err := e.Settle(<-e.outcome); err != nil {
+			return err
+		}
+	}
+	if e.Empty() {
+		return nil
+	}
+	e.Begin(ctx)
+	return e.Settle(<-e.outcome)
+}

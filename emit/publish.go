@@ -1,0 +1,85 @@
+package emit
+
+import (
+	"fmt"
+	"time"
+
+	"pgcdc/emit/avro"
+	"pgcdc/emit/kafka"
+	"pgcdc/record"
+)
+
+// Route is where and how one version of a table is published.
+type Route struct {
+	Table record.Table
+	Topic *kafka.Topic
+	Codec *avro.Codec
+	// OmitOversized leaves out the largest values of a row that is too large,
+	// instead of failing.
+	OmitOversized bool
+}
+
+// Publish adds changes to the open transaction. They must have the codec's schema.
+func (e *Emitter) Publish(r *Route, changes []record.Change) error {
+	now := time.Now().UnixMicro()
+	for i := range changes {
+		if err := e.publish(r, &changes[i], now); err != nil {
+			return fmt.Errorf("table %s at %s: %w", r.Table, changes[i].Position, err)
+		}
+	}
+	if cap(e.value) > transactionBytes {
+		e.value = nil
+	}
+	return nil
+}
+
+func (e *Emitter) publish(r *Route, c *record.Change, now int64) error {
+	if c.Op != record.Update || !c.Before.Exists() {
+		return e.append(r, c, now)
+	}
+	if !c.MovesKey(r.Codec.Key()) {
+		update := *c
+		if c.KeyOnly {
+			update.Before = record.Row{}
+		}
+		return e.append(r, &update, now)
+	}
+	removal := record.Change{Origin: c.Origin, Op: record.Delete, Before: c.Before, KeyOnly: c.KeyOnly}
+	if err := e.append(r, &removal, now, keyHeader(headerNewKey, c.After, r.Codec.Key())); err != nil {
+		return err
+	}
+	creation := record.Change{Origin: c.Origin, Op: record.Create, After: c.After}
+	return e.append(r, &creation, now, keyHeader(headerOldKey, c.Before, r.Codec.Key()))
+}
+
+// append adds a change's record, and its tombstone if it deletes a key.
+func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka.Header) (err error) {
+	// A log of events needs one order, so it has only the first partition.
+	var key []byte
+	partition := 0
+	if len(r.Codec.Key()) > 0 {
+		if e.key, err = r.Codec.AppendKey(e.key[:0], c.Row()); err != nil {
+			return &RowError{err.Error(), "change that row's key, or exclude the table"}
+		}
+		key, partition = e.key, kafka.PartitionOf(e.key, r.Topic.Partitions)
+	}
+	if c.Op != record.Delete || !r.Codec.Flat() {
+		if err := e.encode(r, c, now); err != nil {
+			return err
+		}
+		if r.Codec.Flat() {
+			headers = flatHeaders(r.Codec, c)
+		}
+		e.open.Append(r.Topic, partition, key, e.value, headers...)
+	}
+	if c.Op == record.Delete && key != nil {
+		e.value = c.Position.Append(e.value[:0])
+		e.open.Append(r.Topic, partition, key, nil, kafka.Header{Key: headerPosition, Value: e.value})
+	}
+	return nil
+}
+
+// RowError is a row that can never be published as it is.
+type RowError struct{ Cause, Fix string }
+
+func (e *RowError) Error() string { return e.Cause + "\n  fix: " + e.Fix }

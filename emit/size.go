@@ -1,0 +1,75 @@
+package emit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"pgcdc/record"
+)
+
+const (
+	// MaxRowBytes is the largest row that is published.
+	MaxRowBytes = 32 << 20
+	// MaxRecordBytes is what a topic must take for an update of such a row to
+	// fit with its old image.
+	MaxRecordBytes = 2*MaxRowBytes + 4<<20
+
+	// rowSlack keeps a value of MaxRowBytes from failing for its neighbours.
+	rowSlack = 64 << 10
+	// headerRoom is kept free in every record.
+	headerRoom = 512
+)
+
+// encode leaves the change's value in e.value, if it can be made to fit.
+func (e *Emitter) encode(r *Route, c *record.Change, now int64) (err error) {
+	for {
+		if e.value, err = r.Codec.AppendValue(e.value[:0], c, now); err != nil {
+			return &RowError{err.Error(), "change that row, or exclude the table"}
+		}
+		size := len(e.key) + len(e.value) + headerRoom
+		tooWide := size > MaxRowBytes && max(c.Before.Size(), c.After.Size()) > MaxRowBytes+rowSlack
+		if !tooWide && r.Topic.Fits(size) {
+			return nil
+		}
+		if !r.OmitOversized || !omitLargest(c, r.Codec.Key()) {
+			return oversized(r, c, size, tooWide)
+		}
+	}
+}
+
+// omitLargest prefers to lose a value of the old image.
+func omitLargest(c *record.Change, key []int) bool {
+	var largest *record.Cell
+	size := 0
+	for _, row := range []record.Row{c.Before, c.After} {
+		for i, cell := range row.Cells() {
+			if len(cell.Bytes()) > size && !slices.Contains(key, i) {
+				largest, size = &row.Cells()[i], len(cell.Bytes())
+			}
+		}
+	}
+	if largest != nil {
+		*largest = record.Cell{}
+	}
+	return largest != nil
+}
+
+func oversized(r *Route, c *record.Change, size int, tooWide bool) error {
+	row := "a row"
+	if key := r.Codec.Key(); len(key) > 0 {
+		row = fmt.Sprintf("the row with key (%s)", strings.Join(c.Row().Texts(key), ", "))
+	}
+	const omit = "set on_oversized: omit to publish it with its largest values named in unavailable"
+	if tooWide {
+		size = max(c.Before.Size(), c.After.Size())
+		return &RowError{fmt.Sprintf("%s is %s, and the limit is %s", row, humanize.IBytes(uint64(size)), humanize.IBytes(MaxRowBytes)), omit}
+	}
+	return &RowError{
+		fmt.Sprintf("%s makes a record of %s, and topic %s takes %s",
+			row, humanize.IBytes(uint64(size)), r.Topic.Name, humanize.IBytes(uint64(r.Topic.MaxMessageBytes))),
+		"raise the topic's max.message.bytes, or " + omit,
+	}
+}

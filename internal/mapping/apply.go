@@ -1,0 +1,129 @@
+package mapping
+
+import (
+	"fmt"
+
+	"pgcdc/record"
+)
+
+// Reject is told of a change, in its published form, that breaks the contract.
+// It answers whether to publish the change all the same.
+type Reject func(c *record.Change, reasons []string) (publish bool, err error)
+
+// Apply turns changes of the target's rows into published ones, which are valid
+// until the next call. Unlike the rest of Mapping it is for one goroutine.
+func (m *Mapping) Apply(changes []record.Change, reject Reject) ([]record.Change, error) {
+	if m.direct {
+		return changes, nil
+	}
+	m.out.Reset()
+	m.out.Schema = m.schema
+	for _, c := range changes {
+		if !m.filter(&c) {
+			continue
+		}
+		movesKey := c.MovesKey(m.Key)
+		var reasons []string
+		c.Before, _ = m.project(c.Before, c.KeyOnly)
+		if c.After, reasons = m.project(c.After, false); c.After.Exists() && m.checker != nil {
+			for _, p := range m.checker.Check(c.After) {
+				reasons = append(reasons, p.String())
+			}
+		}
+		if len(reasons) > 0 {
+			publish, err := reject(new(c), reasons)
+			switch {
+			case err != nil:
+				return nil, err
+			case !publish && movesKey: // the old key is gone whatever became of the new
+				c.Op, c.After = record.Delete, record.Row{}
+			case !publish:
+				continue
+			}
+		}
+		m.out.Changes = append(m.out.Changes, c)
+	}
+	return m.out.Changes, nil
+}
+
+// Matches reports whether a row of the target passes the table's filter.
+func (m *Mapping) Matches(row record.Row) bool {
+	for i := range m.conditions {
+		if !m.conditions[i].holds(row) {
+			return false
+		}
+	}
+	return true
+}
+
+// filter rewrites a change as the filtered table sees it, and reports false if
+// it sees nothing. A row that does not match never appears, not even as an old image.
+func (m *Mapping) filter(c *record.Change) bool {
+	if m.conditions == nil || c.Op == record.Truncate {
+		return true
+	}
+	oldKnown := c.Before.Exists() && !c.KeyOnly
+	mayHaveMatched := (c.Op == record.Update || c.Op == record.Delete) && (!oldKnown || m.Matches(c.Before))
+	switch matches := c.After.Exists() && m.Matches(c.After); {
+	case matches && c.Op == record.Update && !mayHaveMatched:
+		c.Op, c.Before = record.Create, record.Row{}
+	case !matches && mayHaveMatched:
+		if !c.Before.Exists() {
+			c.Before, c.KeyOnly = m.keyOf(c.After), true
+		}
+		c.Op, c.After = record.Delete, record.Row{}
+	case !matches:
+		return false
+	}
+	return true
+}
+
+func (m *Mapping) keyOf(row record.Row) record.Row {
+	cells := make([]record.Cell, len(row.Cells()))
+	for i := range cells {
+		cells[i] = record.NullCell()
+	}
+	for _, i := range m.Key {
+		cells[i] = row.Cells()[i]
+	}
+	key, _ := record.RowOf(row.Schema(), cells) // as many cells as the row
+	return key
+}
+
+func (m *Mapping) project(row record.Row, keyOnly bool) (_ record.Row, reasons []string) {
+	if !row.Exists() {
+		return row, nil
+	}
+	projected := m.out.NewRow()
+	for i, o := range m.outputs {
+		cell := &projected.Cells()[i]
+		switch {
+		case keyOnly && (o.source < 0 || o.extract != nil):
+			*cell = record.NullCell()
+		case o.source < 0:
+			*cell = o.fallback
+		default:
+			*cell = row.Cells()[o.source]
+		}
+		if o.extract != nil && cell.HasValue() {
+			var err error
+			if *cell, err = o.extracted(*cell); err != nil {
+				reasons = append(reasons, fmt.Sprintf("%s: %s", o.extract.name, err))
+			}
+		} else if o.extract != nil && cell.Sent() && !keyOnly {
+			*cell = o.fallback
+		}
+	}
+	return projected, reasons
+}
+
+func (o output) extracted(document record.Cell) (record.Cell, error) {
+	cell, found, err := o.extract.from(document.Bytes())
+	if !found && err == nil {
+		cell = o.fallback
+	}
+	if document.Reread() {
+		cell = cell.AsReread()
+	}
+	return cell, err
+}

@@ -1,0 +1,175 @@
+package mapping
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"pgcdc/catalog"
+	"pgcdc/decode"
+	"pgcdc/internal/config"
+	"pgcdc/record"
+	"pgcdc/record/contract"
+)
+
+// Mapping turns the rows of one version of a table into what is published.
+type Mapping struct {
+	Version *catalog.Version
+	// Target decodes only the columns that the mapping needs.
+	Target *decode.Target
+	// Key has the positions of the key in the target's rows, in the topic's order.
+	Key []int
+	// OnViolation is the setting of that name.
+	OnViolation string
+
+	schema     *record.Schema
+	outputs    []output
+	conditions []condition
+	checker    *contract.Checker
+	violations []string
+	// direct says that the target's rows are published as they are.
+	direct bool
+	out    record.Batch
+}
+
+// output is where a published field's value comes from.
+type output struct {
+	source   int // a position in the target's rows, or -1 for the fallback alone
+	extract  *derivedField
+	fallback record.Cell // stands in for a field that is absent
+}
+
+// Compile builds the mapping of a stored version.
+func Compile(v *catalog.Version) (*Mapping, error) {
+	s, err := storedSettings(v)
+	if err != nil {
+		return nil, err
+	}
+	m, err := s.compile(v)
+	if err == nil && !m.schema.Equal(v.Schema) {
+		return nil, fmt.Errorf("version %d of %s no longer maps to its stored schema", v.Number, v.Table)
+	}
+	return m, err
+}
+
+func (s Settings) compile(v *catalog.Version) (m *Mapping, err error) {
+	columns, err := s.needed(v)
+	if err != nil {
+		return nil, err
+	}
+	m = &Mapping{Version: v, OnViolation: config.Stop}
+	if m.Target, err = decode.NewTarget(v, columns); err != nil {
+		return nil, err
+	}
+	source := m.Target.Schema()
+	for _, k := range v.Key {
+		m.Key = append(m.Key, source.IndexOf(k.Column))
+	}
+	fields, err := s.addDerived(m, s.addColumns(m))
+	if err != nil {
+		return nil, err
+	}
+	if fields, err = s.addDefaults(m, fields); err != nil {
+		return nil, err
+	}
+	if m.schema, err = record.NewSchema(fields); err != nil {
+		return nil, wrong(v.Table, err.Error(), "give the extracted or flattened field another name, or exclude the column")
+	}
+	for _, where := range s.Where {
+		c, _ := Resolve(&v.Shape, where.Column)
+		compiled, err := compileCondition(where, c, source.IndexOf(c.Name))
+		if err != nil {
+			return nil, wrong(v.Table, fmt.Sprintf("where on %s: %s", c.Name, err), "correct the condition")
+		}
+		m.conditions = append(m.conditions, compiled)
+	}
+	s.bindContract(m)
+	m.direct = m.schema.Equal(source) && len(s.derived()) == 0 && m.checker == nil && m.conditions == nil
+	return m, nil
+}
+
+// needed lists the columns that are published, filtered on or extracted from.
+func (s Settings) needed(v *catalog.Version) (columns []catalog.Column, err error) {
+	read := map[string]bool{}
+	for _, name := range s.named()[len(s.Columns)+len(s.ExcludeColumns):] {
+		c, ok := Resolve(&v.Shape, name)
+		if !ok {
+			return nil, wrong(v.Table, "it has no column named "+name, "correct where, extract or flatten, and restart")
+		}
+		read[c.Name] = true
+	}
+	for _, c := range v.Shape.Columns {
+		if slices.Contains(v.Shape.Key, c.Name) && !s.Publishes(c) {
+			return nil, wrong(v.Table, c.Name+" is left out, but is part of the key", "publish that column, or give the table another replica identity")
+		}
+		if read[c.Name] || s.Publishes(c) {
+			columns = append(columns, c)
+		}
+	}
+	return columns, nil
+}
+
+// addColumns publishes a renamed key column under its first name as well: that
+// field is required, so readers of the old schema would fail without it.
+func (s Settings) addColumns(m *Mapping) (fields []record.Field) {
+	for i, c := range m.Target.Columns() {
+		f := m.Target.Schema().Field(i)
+		for _, k := range m.Version.Key {
+			if k.Column == c.Name && k.Field != c.Name {
+				first := f
+				first.Name, f.Nullable = k.Field, true
+				fields, m.outputs = append(fields, first), append(m.outputs, output{source: i})
+			}
+		}
+		if s.Publishes(c) {
+			fields, m.outputs = append(fields, f), append(m.outputs, output{source: i})
+		}
+	}
+	return fields
+}
+
+func (s Settings) addDerived(m *Mapping, fields []record.Field) ([]record.Field, error) {
+	for _, d := range s.derived() {
+		c, _ := Resolve(&m.Version.Shape, d.Column)
+		if f := c.Type.Field(c.Name); f.Type != record.JSON || f.Array {
+			return nil, wrong(m.Version.Table, fmt.Sprintf("%s is a %s, not json", c.Name, c.Type.Name), "extract and flatten only json and jsonb columns")
+		}
+		fields = append(fields, d.Type.Field(d.name))
+		m.outputs = append(m.outputs, output{source: m.Target.Schema().IndexOf(c.Name), extract: &d, fallback: record.NullCell()})
+	}
+	return fields, nil
+}
+
+func (s Settings) addDefaults(m *Mapping, fields []record.Field) ([]record.Field, error) {
+	if s.Contract == nil {
+		return fields, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Contract.Fields)) {
+		declared := s.Contract.Fields[name]
+		if declared.Default == nil {
+			continue
+		}
+		i := slices.IndexFunc(fields, func(f record.Field) bool { return f.Name == name })
+		if i < 0 {
+			i, fields, m.outputs = len(fields), append(fields, declared.Type.Field(name)), append(m.outputs, output{source: -1})
+		} else if m.outputs[i].extract != nil {
+			declared.Type = m.outputs[i].extract.Type
+		}
+		var err error
+		if m.outputs[i].fallback, err = declared.DefaultCell(); err != nil {
+			return nil, wrong(m.Version.Table, fmt.Sprintf("the default of %s: %s", name, err), "correct the contract")
+		}
+	}
+	return fields, nil
+}
+
+func (s Settings) bindContract(m *Mapping) {
+	if s.Contract == nil {
+		return
+	}
+	checker, problems := s.Contract.Bind(m.schema)
+	m.checker, m.OnViolation = checker, s.Contract.OnViolation
+	for _, p := range problems {
+		m.violations = append(m.violations, p.String())
+	}
+}

@@ -1,0 +1,126 @@
+// Package mapping decides what a table's records hold: which columns and rows,
+// which derived fields, and under what contract.
+package mapping
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/config"
+	"pgcdc/record"
+)
+
+// Settings are all the settings that shape a table's records. Each version
+// stores the ones that it was made under.
+type Settings struct {
+	config.Projection
+	Micros bool `json:"micros,omitempty"`
+}
+
+// SettingsOf returns a table's present settings.
+func SettingsOf(cfg *config.Config, table record.Table) Settings {
+	return Settings{cfg.For(table).Projection, cfg.Timestamptz == config.TimestamptzMicros}
+}
+
+func storedSettings(v *catalog.Version) (s Settings, err error) {
+	if err := json.Unmarshal(v.Mapping, &s); err != nil {
+		return s, fmt.Errorf("the settings of version %d of %s: %w", v.Number, v.Table, err)
+	}
+	return s, nil
+}
+
+func (s Settings) stored() json.RawMessage {
+	text, _ := json.Marshal(s) // the config checks that defaults are JSON values
+	return text
+}
+
+// Made reports whether a version was made under these settings.
+func (s Settings) Made(v *catalog.Version) bool { return bytes.Equal(s.stored(), v.Mapping) }
+
+// Publishes reports whether a column's values may leave the database as they
+// are. One that might be an excluded column under another name is withheld.
+func (s Settings) Publishes(c catalog.Column) bool {
+	listed := func(list, names []string) bool {
+		return slices.ContainsFunc(list, func(name string) bool { return containsFold(names, name) })
+	}
+	return !listed(s.ExcludeColumns, append(c.Names(), c.Maybe...)) && (len(s.Columns) == 0 || listed(s.Columns, c.Names()))
+}
+
+// CheckNames fails if the settings name a column that the table has never had.
+func (s Settings) CheckNames(table record.Table, h catalog.History, now *catalog.Shape) error {
+	var present, had []string
+	for _, c := range now.Columns {
+		present = append(present, c.Name)
+	}
+	for _, v := range h {
+		for _, c := range v.Shape.Columns {
+			had = append(had, c.Name)
+		}
+	}
+	var unknown []string
+	for _, name := range s.named() {
+		if !containsFold(present, name) && !containsFold(had, name) && !slices.Contains(unknown, name) {
+			unknown = append(unknown, name)
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	return wrong(table, "it has never had a column named "+strings.Join(unknown, " or "), "use its columns: "+strings.Join(present, ", "))
+}
+
+func (s Settings) named() []string {
+	names := slices.Concat(s.Columns, s.ExcludeColumns)
+	for _, condition := range s.Where {
+		names = append(names, condition.Column)
+	}
+	for _, d := range s.derived() {
+		names = append(names, d.Column)
+	}
+	return names
+}
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+// Resolve finds the column that a setting means: the one with that name, in
+// whatever letter case, or else the one that used to have it.
+func Resolve(shape *catalog.Shape, name string) (catalog.Column, bool) {
+	for _, means := range []func(catalog.Column) bool{
+		func(c catalog.Column) bool { return c.Name == name },
+		func(c catalog.Column) bool { return strings.EqualFold(c.Name, name) },
+		func(c catalog.Column) bool { return containsFold(c.Former, name) },
+	} {
+		if i := slices.IndexFunc(shape.Columns, means); i >= 0 {
+			return shape.Columns[i], true
+		}
+	}
+	return catalog.Column{}, false
+}
+
+// wrong is the error for settings that do not fit their table.
+func wrong(table record.Table, cause, fix string) catalog.Problem {
+	return catalog.Problem{Kind: catalog.Misconfigured, Cause: fmt.Sprintf("the settings of table %s do not fit it: %s", table, cause), Fix: fix}
+}
+
+// Polled gives a polled source the key that its settings declare.
+func Polled(table record.Table, shape catalog.Shape, poll *config.Poll) (catalog.Shape, error) {
+	shape.Key, shape.FullIdentity, shape.DeferrableKey = nil, false, false
+	for i, name := range append([]string{poll.Cursor}, poll.Key...) {
+		c, ok := Resolve(&shape, name)
+		if !ok {
+			return shape, wrong(table, "it has no column named "+name, "correct the setting poll")
+		}
+		if i > 0 {
+			shape.Key = append(shape.Key, c.Name)
+		} else if _, err := record.CursorType(c.Type.Field(c.Name)); err != nil {
+			return shape, wrong(table, err.Error(), "choose another column for poll.cursor")
+		}
+	}
+	return shape, nil
+}

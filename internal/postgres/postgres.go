@@ -1,0 +1,120 @@
+// Package postgres opens ordinary connections to the source, with the session
+// settings that everything else relies on.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"pgcdc/catalog/live"
+	"pgcdc/decode"
+	"pgcdc/internal/config"
+	"pgcdc/slot"
+)
+
+var sessionSettings = map[string]string{
+	"application_name": "pgcdc",
+	"jit":              "off",
+	// A policy then fails a read instead of hiding rows.
+	"row_security": "off",
+	// A watermark must be flushed to be streamed, and must not wait for standbys.
+	"synchronous_commit": "local",
+	// Neither a wait of ours nor a pause of this process may hold up a migration.
+	"lock_timeout":                        "1s",
+	"idle_in_transaction_session_timeout": "30s",
+	"statement_timeout":                   "0",
+	"idle_session_timeout":                "0",
+	"default_transaction_read_only":       "off",
+	"default_transaction_isolation":       "read committed",
+}
+
+// Prepare adds pgcdc's session settings to a connection's.
+func Prepare(conn *pgx.ConnConfig) *pgx.ConnConfig {
+	conn = conn.Copy()
+	maps.Copy(conn.RuntimeParams, sessionSettings)
+	maps.Copy(conn.RuntimeParams, decode.Settings())
+	return conn
+}
+
+// DB is a pool of connections to a database, seen as one pipeline's source.
+type DB struct {
+	*pgxpool.Pool
+	live.Inspector
+}
+
+// Open connects to a pipeline's source.
+func Open(ctx context.Context, cfg *config.Config) (*DB, error) {
+	conn, err := cfg.PostgresConfig()
+	if err != nil {
+		return nil, err
+	}
+	return OpenAt(ctx, cfg, conn)
+}
+
+// OpenAt connects to another database, as if it were the pipeline's source.
+func OpenAt(ctx context.Context, cfg *config.Config, conn *pgx.ConnConfig) (*DB, error) {
+	// A worker may use two. The rest serve the loop, the watcher, the monitor and polls.
+	const others = 6
+	poolConfig, err := pgxpool.ParseConfig(fmt.Sprintf("pool_max_conns=%d pool_max_conn_idle_time=1m", 2*cfg.Snapshot.Workers+others))
+	if err != nil {
+		return nil, err
+	}
+	poolConfig.ConnConfig = Prepare(conn)
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), poolConfig)
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{pool, live.Inspector{Publication: cfg.Publication, Managed: cfg.Publication == ""}}
+	if db.Managed {
+		db.Publication = cfg.Slot()
+	}
+	err = pool.AcquireFunc(ctx, func(c *pgxpool.Conn) error {
+		db.ServerVersion = slot.MajorVersion(c.Conn().PgConn())
+		return nil
+	})
+	if err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("connect to Postgres: %w", err)
+	}
+	return db, nil
+}
+
+// Replicate opens a replication connection to a pipeline's source.
+func Replicate(ctx context.Context, cfg *config.Config) (*slot.Conn, error) {
+	conn, err := cfg.PostgresConfig()
+	if err != nil {
+		return nil, err
+	}
+	return slot.Connect(ctx, &Prepare(conn).Config)
+}
+
+// TrailingSlot is the name of the slot that holds a pipeline's replay window.
+func TrailingSlot(cfg *config.Config) string { return cfg.Slot() + "_replay" }
+
+// Consistently runs read in a transaction that sees one state of the database.
+func (db *DB) Consistently(ctx context.Context, read func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, db, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, read)
+}
+
+// Error codes that callers act on. A code of two characters is a whole class.
+const (
+	LockNotAvailable = "55P03"
+	QueryCanceled    = "57014"
+	Deadlock         = "40P01"
+	BadValue         = "22"
+	BadReference     = "42" // no such table or column, or no right to it
+	NoSuchSchema     = "3F"
+)
+
+// Is reports whether the server answered with one of the codes or classes.
+func Is(err error, codes ...string) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && len(e.Code) == 5 && (slices.Contains(codes, e.Code) || slices.Contains(codes, e.Code[:2]))
+}

@@ -1,0 +1,46 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Snapshot says which transactions a read saw.
+type Snapshot struct {
+	next    uint32 // the first transaction that had not ended
+	running []uint32
+	taken   bool
+}
+
+// TakeSnapshot returns the snapshot of a REPEATABLE READ transaction.
+func TakeSnapshot(ctx context.Context, tx pgx.Tx) (Snapshot, error) {
+	s := Snapshot{taken: true}
+	// The stream gives transaction ids without their epoch.
+	err := tx.QueryRow(ctx, `SELECT pg_snapshot_xmax(s)::xid::text::oid, ARRAY(SELECT x::xid::text::oid FROM pg_snapshot_xip(s) x)
+		FROM pg_current_snapshot() s`).Scan(&s.next, &s.running)
+	return s, err
+}
+
+// Sees reports whether a committed transaction was visible. A commit can be
+// streamed before it is. The zero Snapshot sees nothing.
+func (s Snapshot) Sees(xid uint32) bool {
+	return s.taken && int32(xid-s.next) < 0 && !slices.Contains(s.running, xid)
+}
+
+// Writers returns, by relation, the open transactions that may have written to it.
+func (db *DB) Writers(ctx context.Context, relations []uint32) (map[uint32][]uint32, error) {
+	rows, _ := db.Query(ctx, `
+		WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
+		SELECT r.relation, x.transactionid::text::oid FROM locks r JOIN locks x USING (virtualtransaction)
+		WHERE r.relation = ANY ($1) AND r.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+		  AND r.mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND x.locktype = 'transactionid' AND x.mode = 'ExclusiveLock'`, relations)
+	writers := map[uint32][]uint32{}
+	var relation, xid uint32
+	_, err := pgx.ForEachRow(rows, []any{&relation, &xid}, func() error {
+		writers[relation] = append(writers[relation], xid)
+		return nil
+	})
+	return writers, err
+}

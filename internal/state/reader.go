@@ -1,0 +1,122 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/internal/topics"
+	"pgcdc/record"
+)
+
+// Reader reads a pipeline's state, and each later time only what is new.
+type Reader struct {
+	topic   string
+	records map[string][]byte
+	next    int64
+}
+
+// NewReader reads the state of the named pipeline.
+func NewReader(pipeline string) *Reader {
+	return &Reader{topic: topics.State(pipeline), records: map[string][]byte{}}
+}
+
+// Peek returns a recent state without waiting. It may miss the latest commits.
+func (r *Reader) Peek(ctx context.Context, client *kafka.Client) (*State, error) {
+	return r.read(ctx, client, client.StableOffsets)
+}
+
+// Read returns the state with every commit made so far. It waits for an open
+// transaction, which a dead process leaves until it is fenced or times out.
+func (r *Reader) Read(ctx context.Context, client *kafka.Client) (*State, error) {
+	return r.read(ctx, client, client.Offsets)
+}
+
+func (r *Reader) read(ctx context.Context, client *kafka.Client, offsets func(context.Context, string) ([]kafka.Span, error)) (*State, error) {
+	spans, err := offsets(ctx, r.topic)
+	if errors.Is(err, kafka.ErrNoTopic) {
+		spans = []kafka.Span{{}}
+	} else if err != nil {
+		return nil, err
+	}
+	end := spans[0].End
+	if end < r.next { // the topic was made anew, or this broker lags
+		r.records, r.next = map[string][]byte{}, 0
+	}
+	if end > r.next {
+		err = client.Read(ctx, r.topic, 0, r.next, end, func(record kafka.Record) error {
+			r.records[string(record.Key)] = bytes.Clone(record.Value)
+			return nil
+		})
+		if err != nil {
+			r.records, r.next = map[string][]byte{}, 0
+			return nil, err
+		}
+	}
+	r.next = end
+	s, err := Parse(r.records)
+	if err != nil {
+		return nil, fmt.Errorf("topic %s: %w", r.topic, err)
+	}
+	return s, nil
+}
+
+// Load peeks at the state of a pipeline that must have run.
+func Load(ctx context.Context, client *kafka.Client, pipeline string) (*State, error) {
+	s, err := NewReader(pipeline).Peek(ctx, client)
+	if err == nil && !s.Exists() {
+		return nil, fmt.Errorf("there is no pipeline named %s on this Kafka cluster\n  fix: check the settings name and kafka, or start it with pgcdc run", pipeline)
+	}
+	return s, err
+}
+
+// Published returns the published tables that a command's arguments name or
+// match, and with no arguments all of them.
+func (s *State) Published(arguments ...string) ([]*Table, error) {
+	var known []record.Table
+	for _, t := range s.Sorted() {
+		if len(t.History) > 0 {
+			known = append(known, t.Name)
+		}
+	}
+	chosen := map[record.Table]bool{}
+	for _, argument := range arguments {
+		names, err := pick(argument, known)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			chosen[name] = true
+		}
+	}
+	var tables []*Table
+	for _, name := range known {
+		if chosen[name] || len(arguments) == 0 {
+			tables = append(tables, s.Tables[name])
+		}
+	}
+	return tables, nil
+}
+
+func pick(argument string, known []record.Table) (names []record.Table, err error) {
+	pattern, err := config.ParsePattern(argument)
+	if err != nil {
+		return nil, err
+	}
+	if pattern.Explicit() {
+		name, err := pattern.Pick(known)
+		return []record.Table{name}, err
+	}
+	for _, name := range known {
+		if pattern.Match(name) {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("no published table matches %s\n  fix: see pgcdc status for the tables", pattern)
+	}
+	return names, nil
+}

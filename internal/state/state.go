@@ -1,0 +1,94 @@
+// Package state is everything that a pipeline remembers. It lives in one
+// compacted topic, and is written in the same transaction as the records that
+// it describes.
+package state
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"pgcdc/emit/registry"
+	"pgcdc/record"
+	"pgcdc/slot"
+)
+
+// State is a pipeline's state. Change its fields, call [State.Touch] for a
+// changed table, and [State.Save] writes what differs.
+type State struct {
+	Source     Source
+	Checkpoint Checkpoint
+	// Window says where the slot was at what time, back to the replay window's start.
+	Window []slot.Mark
+	Tables map[record.Table]*Table
+	// Schemas are those of the built-in registry. They are only appended to.
+	Schemas []registry.Entry
+
+	saved saved
+}
+
+// Source identifies what a pipeline reads and where its schemas are.
+type Source struct {
+	System   string `json:"system"`
+	Database string `json:"database"`
+	Timeline int32  `json:"timeline"`
+	// Registry is the registry's URL without credentials, or empty for the built-in one.
+	Registry string `json:"registry"`
+	// Starting says that the slot is about to be made, so that its absence is no gap.
+	Starting bool `json:"starting,omitempty"`
+	// Since is where the present slot began: the topics have every change from there on.
+	Since record.LSN `json:"since"`
+}
+
+// Checkpoint says how far the topics have come.
+type Checkpoint struct {
+	// Next is the first position that has not been published, but for Behind.
+	Next record.Position `json:"next"`
+	// Behind has the first unpublished position of tables whose rows are waiting.
+	Behind []Behind `json:"behind,omitempty"`
+	// Time is when the source had come that far.
+	Time time.Time `json:"time"`
+	// Control is the offset of the next request.
+	Control int64 `json:"control"`
+}
+
+// Behind is a table that resumes before the others.
+type Behind struct {
+	Table record.Table    `json:"table"`
+	Next  record.Position `json:"next"`
+}
+
+// Resume is the position before which every table is published.
+func (c Checkpoint) Resume() record.Position {
+	resume := c.Next
+	for _, b := range c.Behind {
+		if b.Next.Before(resume) {
+			resume = b.Next
+		}
+	}
+	return resume
+}
+
+// Exists is false until a pipeline has first started.
+func (s *State) Exists() bool { return s.Source.System != "" }
+
+// Table returns the named table, and adds it if it is new.
+func (s *State) Table(name record.Table) *Table {
+	if s.Tables[name] == nil {
+		s.Tables[name] = &Table{Name: name}
+	}
+	return s.Tables[name]
+}
+
+// Sorted lists the tables by name.
+func (s *State) Sorted() []*Table {
+	return slices.SortedFunc(maps.Values(s.Tables), func(a, b *Table) int { return a.Name.Compare(b.Name) })
+}
+
+// Topics lists every topic that a table has had.
+func (s *State) Topics() (names []string) {
+	for _, t := range s.Sorted() {
+		names = append(names, t.Topics()...)
+	}
+	return names
+}

@@ -1,0 +1,148 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"pgcdc/catalog"
+	"pgcdc/record"
+)
+
+// Table is what a pipeline remembers of one table name.
+type Table struct {
+	Name record.Table `json:"name"`
+	// History is empty for a table that has never been published. A version is
+	// replaced, never changed in place, and so is Fingerprint.
+	History     catalog.History      `json:"-"`
+	Fingerprint *catalog.Fingerprint `json:"-"`
+	// Forgotten is why there is no fingerprint: changes may have been missed, and
+	// the table is copied when it is next seen in good order.
+	Forgotten string `json:"forgotten,omitempty"`
+	// Leaves has every partition, and the time for which it has been one.
+	Leaves map[uint32]Span `json:"leaves,omitempty"`
+
+	// Partitions is the number that the present topic had at first.
+	Partitions int `json:"partitions,omitempty"`
+	// Emptied are the offsets before which a TRUNCATE left no key on that topic.
+	Emptied []int64 `json:"emptied,omitempty"`
+
+	// Absent says that the name is no longer that of a selected table.
+	Absent   bool              `json:"absent,omitempty"`
+	Problems []catalog.Problem `json:"problems,omitempty"`
+	// Alarm describes a breaking change that nobody has accepted yet.
+	Alarm string `json:"alarm,omitempty"`
+	// Stale is the repair that waits for a person, under recopy: manual.
+	Stale catalog.Repair `json:"stale,omitzero"`
+
+	Copy *Copy `json:"copy,omitempty"`
+	// Queued is the repair that follows Copy.
+	Queued catalog.Repair `json:"queued,omitzero"`
+	// Keys wait to be read again.
+	Keys []Key `json:"keys,omitempty"`
+	// Failure is why the last attempt at Copy, Keys or a poll failed.
+	Failure string `json:"failure,omitempty"`
+	// Unsettled are the spans in which the topic was not known to equal the table.
+	Unsettled []Span `json:"unsettled,omitempty"`
+
+	Poll Poll `json:"poll,omitzero"`
+}
+
+// Span is the LSNs from From up to, but not including, To. A To of 0 is open.
+type Span struct {
+	From record.LSN `json:"from"`
+	To   record.LSN `json:"to,omitempty"`
+}
+
+// Contains reports whether the span holds an LSN.
+func (s Span) Contains(lsn record.LSN) bool { return s.From <= lsn && (s.To == 0 || lsn < s.To) }
+
+// Copy is a repair under way. It is planned, then its ranges are read, and then
+// the topic is swept.
+type Copy struct {
+	catalog.Repair
+	Started time.Time `json:"started"`
+	// Cut has the topic's end offsets when the copy began. It is nil until planned.
+	Cut []int64 `json:"cut,omitempty"`
+	// Ranges are the parts of the table that are left to read.
+	Ranges []*Range `json:"ranges,omitempty"`
+	Rows   int64    `json:"rows"`
+	// Estimate is the planner's guess at the rows in all.
+	Estimate int64 `json:"estimate"`
+}
+
+// Range is the keys after After and up to Through, as Postgres's text in the
+// order of the key's index. Nil is no bound.
+type Range struct {
+	After   []string `json:"after,omitempty"`
+	Through []string `json:"through,omitempty"`
+}
+
+// Key is a row to read again.
+type Key struct {
+	// Values are as [record.Field.Text] spells them, in the order of the topic's key.
+	Values []string `json:"values"`
+	// Published is the key's bytes in Kafka, if it is to be deleted from there
+	// when the table lacks the row.
+	Published []byte `json:"published,omitempty"`
+	// Request is one more than the offset of the request that asked for it, if any.
+	Request int64 `json:"request,omitempty"`
+}
+
+// Poll is how far a polled source has been read.
+type Poll struct {
+	Column string `json:"column"`
+	// Cursor is as [record.FormatCursor] spells it, and nil before the first row.
+	Cursor *string `json:"cursor,omitempty"`
+	// Digest sums up the rows within the lookback, as they were published.
+	Digest      uint64    `json:"digest,omitempty"`
+	Reconciled  time.Time `json:"reconciled"`
+	NullCursors int64     `json:"null_cursors,omitempty"`
+}
+
+// Topics lists the table's topics, oldest generation first.
+func (t *Table) Topics() (names []string) {
+	for _, v := range t.History {
+		names = append(names, v.Topic)
+	}
+	return slices.Compact(names)
+}
+
+// Condition says in a word what the table is doing.
+func (t *Table) Condition() string {
+	switch {
+	case t.Absent:
+		return "gone"
+	case len(t.Problems) > 0 && len(t.History) == 0:
+		return "skipped"
+	case len(t.Problems) > 0:
+		return "blocked"
+	case t.Copy != nil && t.Copy.Cut != nil && len(t.Copy.Ranges) == 0:
+		return "sweeping"
+	case t.Copy != nil || t.Fingerprint == nil:
+		return "copying"
+	case t.Stale.Needed():
+		return "stale"
+	case t.Poll.Column != "":
+		return "polling"
+	}
+	return "streaming"
+}
+
+// maxUnsettled bounds the state. The oldest spans are merged, which errs on the safe side.
+const maxUnsettled = 32
+
+// Settle opens or closes the last unsettled span at an LSN, to match the table.
+func (t *Table) Settle(at record.LSN) {
+	settled := t.Fingerprint != nil && t.Copy == nil && len(t.Keys) == 0 && !t.Stale.Needed()
+	last := len(t.Unsettled) - 1
+	switch open := last >= 0 && t.Unsettled[last].To == 0; {
+	case settled && open:
+		t.Unsettled[last].To = at
+	case !settled && !open:
+		t.Unsettled = append(t.Unsettled, Span{From: at})
+	}
+	if len(t.Unsettled) > maxUnsettled {
+		t.Unsettled[1].From = t.Unsettled[0].From
+		t.Unsettled = t.Unsettled[1:]
+	}
+}

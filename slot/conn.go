@@ -1,0 +1,125 @@
+package slot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"pgcdc/record"
+)
+
+// ErrNotDirect means that the server did not see a replication connection.
+var ErrNotDirect = errors.New("the connection to Postgres is not a replication connection, so a pooler or proxy is in the way" +
+	"\n  fix: give pgcdc a direct connection to Postgres in the setting postgres")
+
+// Conn is a replication connection that is not yet streaming.
+type Conn struct {
+	pg *pgconn.PgConn
+	// Server is what the server said of itself on connecting.
+	Server Server
+}
+
+// Server identifies a database and says how far its WAL goes.
+type Server struct {
+	System   string
+	Database string
+	Timeline int32
+	End      record.LSN
+	Version  int // major
+}
+
+// Connect opens a replication connection.
+func Connect(ctx context.Context, config *pgconn.Config) (*Conn, error) {
+	config = config.Copy()
+	config.RuntimeParams["replication"] = "database"
+	// A standby process gets the slot this long after its holder falls silent.
+	config.RuntimeParams["wal_sender_timeout"] = "20s"
+	pg, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, explainPooler(err)
+	}
+	system, err := pglogrepl.IdentifySystem(ctx, pg)
+	if err != nil {
+		_ = pg.Close(ctx)
+		return nil, explainPooler(err)
+	}
+	return &Conn{pg, Server{system.SystemID, system.DBName, system.Timeline, record.LSN(system.XLogPos), MajorVersion(pg)}}, nil
+}
+
+// A pooler refuses our parameters, or drops them so that replication commands
+// are read as SQL.
+func explainPooler(err error) error {
+	const syntaxError, protocolViolation = "42601", "08P01"
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok &&
+		(e.Code == syntaxError || e.Code == protocolViolation && strings.Contains(e.Message, "startup parameter")) {
+		return ErrNotDirect
+	}
+	return fmt.Errorf("open a replication connection: %w", err)
+}
+
+// MajorVersion is the version of the server at the other end of a connection.
+func MajorVersion(pg *pgconn.PgConn) (major int) {
+	_, _ = fmt.Sscanf(pg.ParameterStatus("server_version"), "%d", &major)
+	return major
+}
+
+// Close closes the connection, which drops its temporary slots.
+func (c *Conn) Close(ctx context.Context) { _ = c.pg.Close(ctx) }
+
+// SharedUntil returns the LSN up to which this server's WAL is that of an
+// earlier timeline, or 0 if it does not descend from it.
+func (c *Conn) SharedUntil(ctx context.Context, timeline int32) (record.LSN, error) {
+	if timeline == c.Server.Timeline {
+		return c.Server.End, nil
+	}
+	if timeline > c.Server.Timeline {
+		return 0, nil
+	}
+	history, err := pglogrepl.TimelineHistory(ctx, c.pg, c.Server.Timeline)
+	if err != nil {
+		return 0, fmt.Errorf("read the timeline's history: %w", err)
+	}
+	for line := range strings.Lines(string(history.Content)) {
+		if fields := strings.Fields(line); len(fields) >= 2 && fields[0] == strconv.Itoa(int(timeline)) {
+			return record.ParseLSN(fields[1])
+		}
+	}
+	return 0, nil
+}
+
+// Create makes a slot, once every transaction now open has ended. From Postgres
+// 17 on it is a failover slot, which standbys can keep a copy of.
+func (c *Conn) Create(ctx context.Context, name string) error {
+	options := "NOEXPORT_SNAPSHOT"
+	if c.Server.Version >= 17 {
+		options = "(SNAPSHOT 'nothing', FAILOVER)"
+	}
+	_, err := c.pg.Exec(ctx, fmt.Sprintf("CREATE_REPLICATION_SLOT %s LOGICAL pgoutput %s", identifier(name), options)).ReadAll()
+	if err != nil {
+		return fmt.Errorf("create slot %s: %w", name, err)
+	}
+	return nil
+}
+
+// CopyTemporary makes a copy of a slot that lasts as long as this connection.
+func (c *Conn) CopyTemporary(ctx context.Context, source, name string) error {
+	// A replication connection takes no parameters.
+	sql := fmt.Sprintf("SELECT pg_copy_logical_replication_slot(E%s, E%s, true)", escaped(source), escaped(name))
+	if _, err := c.pg.Exec(ctx, sql).ReadAll(); err != nil {
+		return fmt.Errorf("copy slot %s: %w", source, err)
+	}
+	return nil
+}
+
+func identifier(name string) string { return pgx.Identifier{name}.Sanitize() }
+
+// literal quotes for replication commands, which know no backslash escapes.
+func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+func escaped(text string) string { return literal(strings.ReplaceAll(text, `\`, `\\`)) }

@@ -1,0 +1,96 @@
+package slot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgcdc/record"
+)
+
+// Publication is the name of a publication.
+type Publication string
+
+// Check reports whether the publication exists, and fails if it would leave
+// changes out of the stream.
+func (p Publication) Check(ctx context.Context, db DB) (exists bool, err error) {
+	var complete bool
+	err = db.QueryRow(ctx, `SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot
+		FROM pg_publication WHERE pubname = $1`, string(p)).Scan(&complete)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("read publication %s: %w", p, err)
+	case !complete:
+		return true, fmt.Errorf("publication %s %w\n  fix: ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate', publish_via_partition_root = false);",
+			p, ErrIncomplete, identifier(string(p)))
+	}
+	return true, nil
+}
+
+// ErrIncomplete is the cause of [Publication.Check]'s failure.
+var ErrIncomplete = errors.New("leaves some changes out")
+
+// Create makes the publication, empty. It must exist before its slot does,
+// because the server reads it as of each change.
+func (p Publication) Create(ctx context.Context, db DB, serverVersion int) error {
+	sql := "CREATE PUBLICATION " + identifier(string(p))
+	if serverVersion >= 18 {
+		// Without them, UPDATEs fail under REPLICA IDENTITY FULL.
+		sql += " WITH (publish_generated_columns = stored)"
+	}
+	if _, err := db.Exec(ctx, sql); err != nil {
+		return fmt.Errorf("create publication %s: %w", p, err)
+	}
+	return nil
+}
+
+// Drop removes the publication, if there is one.
+func (p Publication) Drop(ctx context.Context, db DB) error {
+	if _, err := db.Exec(ctx, "DROP PUBLICATION IF EXISTS "+identifier(string(p))); err != nil {
+		return fmt.Errorf("drop publication %s: %w", p, err)
+	}
+	return nil
+}
+
+// Members returns the OIDs of the tables added to the publication by name.
+func (p Publication) Members(ctx context.Context, db DB) (oids []uint32, err error) {
+	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT prrelid FROM pg_publication_rel r
+		JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1)`, string(p)).Scan(&oids)
+	if err != nil {
+		return nil, fmt.Errorf("read publication %s: %w", p, err)
+	}
+	return oids, nil
+}
+
+// Add publishes tables, with their partitions but not the tables that inherit
+// from them. confirm runs under the tables' locks, and undoes the change by
+// returning an error.
+func (p Publication) Add(ctx context.Context, db DB, tables []record.Table, confirm func(pgx.Tx) error) error {
+	return p.alter(ctx, db, "ADD", tables, confirm)
+}
+
+// Remove stops publishing tables.
+func (p Publication) Remove(ctx context.Context, db DB, tables []record.Table) error {
+	return p.alter(ctx, db, "DROP", tables, func(pgx.Tx) error { return nil })
+}
+
+func (p Publication) alter(ctx context.Context, db DB, action string, tables []record.Table, confirm func(pgx.Tx) error) error {
+	names := make([]string, len(tables))
+	for i, t := range tables {
+		names[i] = "ONLY " + t.SQL()
+	}
+	return pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
+		// The lock blocks no reader or writer. Autovacuum yields it after a second.
+		_, err := tx.Exec(ctx, fmt.Sprintf("SET LOCAL lock_timeout = '1500ms'; ALTER PUBLICATION %s %s TABLE %s",
+			identifier(string(p)), action, strings.Join(names, ", ")))
+		if err != nil {
+			return fmt.Errorf("alter publication %s: %w", p, err)
+		}
+		return confirm(tx)
+	})
+}

@@ -1,0 +1,174 @@
+package slot
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+)
+
+const (
+	blockBytes = 256 << 10
+	queueBytes = 8 * blockBytes
+	// maxFrameBytes is past anything that Postgres can allocate.
+	maxFrameBytes = 1<<30 + 1<<20
+
+	// A transaction sent this long after its commit is part of a backlog.
+	backlogAge = 20 * time.Millisecond
+	// backlogPause lets a backlog pile up in the socket. Waking for each message
+	// costs the server and us more than the message does.
+	backlogPause = 2 * time.Millisecond
+)
+
+// ErrSilent ends a stream whose server has stopped answering.
+var ErrSilent = errors.New("the server fell silent")
+
+var (
+	errEnded     = errors.New("the server ended it")
+	errMalformed = errors.New("the server sent a malformed frame")
+)
+
+// scanner finds whole frames, and handles those that are not for the caller.
+type scanner struct {
+	stream     *Stream
+	commitTime uint64 // of the transaction being sent, on the server's clock
+	backlog    bool
+}
+
+func (s *Stream) read() error {
+	scan := scanner{stream: s}
+	block, err := s.acquire(blockBytes)
+	for err == nil {
+		if err = s.fill(block); err != nil {
+			break
+		}
+		whole, next, err := scan.frames(block.data)
+		if err != nil {
+			return err
+		}
+		short := len(block.data) < blockBytes/2
+		if whole > 0 || next > cap(block.data) {
+			if block, err = s.deliver(block, whole, next, scan.backlog); err != nil {
+				return err
+			}
+		}
+		if scan.backlog && short {
+			time.Sleep(backlogPause)
+		}
+	}
+	return err
+}
+
+func (s *Stream) fill(b *Block) error {
+	if err := s.conn.SetReadDeadline(time.Now().Add(s.silence)); err != nil {
+		return err
+	}
+	n, err := s.conn.Read(b.data[len(b.data):cap(b.data)])
+	b.data = b.data[:len(b.data)+n]
+	switch {
+	case n > 0:
+		return nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fmt.Errorf("%w for %s", ErrSilent, s.silence)
+	}
+	return err
+}
+
+// deliver hands over a block's whole frames, and returns a block that starts
+// with the rest and has room for a frame of size next.
+func (s *Stream) deliver(b *Block, whole, next int, backlog bool) (*Block, error) {
+	rest := b.data[whole:]
+	b.data, b.Backlog = b.data[:whole], backlog
+	s.blocks <- b // never waits: each block takes at least its share of queueBytes
+	following, err := s.acquire(next)
+	if err != nil {
+		return nil, err
+	}
+	// Only this goroutine writes to blocks, so rest is intact even if b is back.
+	following.data = append(following.data[:0], rest...)
+	return following, nil
+}
+
+func (s *Stream) acquire(size int) (*Block, error) {
+	size = max(size, blockBytes)
+	if err := s.queued.Acquire(s.ctx, int64(min(size, queueBytes))); err != nil {
+		return nil, err
+	}
+	if size == blockBytes && len(s.spare) > 0 {
+		return <-s.spare, nil
+	}
+	return &Block{data: make([]byte, 0, size)}, nil
+}
+
+// Release gives a block's memory back.
+func (s *Stream) Release(b *Block) {
+	size := cap(b.data)
+	if size == blockBytes {
+		s.spare <- b
+	}
+	s.queued.Release(int64(min(size, queueBytes)))
+}
+
+// frames returns the length of the whole frames in data, and the size of the
+// next one if its header has arrived.
+func (sc *scanner) frames(data []byte) (whole, next int, err error) {
+	for len(data)-whole >= headerBytes {
+		size := frameSize(data[whole:])
+		switch {
+		case size < headerBytes || size > maxFrameBytes:
+			return 0, 0, errMalformed
+		case size > len(data)-whole:
+			return whole, size, nil
+		}
+		if err := sc.frame(data[whole : whole+size]); err != nil {
+			return 0, 0, err
+		}
+		whole += size
+	}
+	return whole, 0, nil
+}
+
+func (sc *scanner) frame(frame []byte) error {
+	switch frame[0] {
+	case 'd':
+		return sc.copyData(frame)
+	case 'W':
+		close(sc.stream.started)
+	case 'c', 'C':
+		return errEnded
+	case 'E', 'N':
+		var response pgproto3.ErrorResponse
+		if err := response.Decode(frame[headerBytes:]); err != nil {
+			return err
+		}
+		if frame[0] == 'E' {
+			return pgconn.ErrorResponseToPgError(&response)
+		}
+		slog.Warn("Postgres says", "notice", response.Message, "detail", response.Detail)
+	}
+	return nil
+}
+
+func (sc *scanner) copyData(frame []byte) error {
+	const beginBytes, commitTimeAt, sendTimeAt = 21, walDataBytes + 9, walDataBytes - 8
+	switch {
+	case len(frame) > walDataBytes && frame[headerBytes] == 'w':
+		if frame[walDataBytes] == 'B' && len(frame) == walDataBytes+beginBytes {
+			sc.commitTime = binary.BigEndian.Uint64(frame[commitTimeAt:])
+		}
+		sc.backlog = int64(binary.BigEndian.Uint64(frame[sendTimeAt:])-sc.commitTime) > backlogAge.Microseconds()
+	case len(frame) == keepaliveBytes && frame[headerBytes] == 'k':
+		sc.backlog = false
+		if wantsAnswer := frame[keepaliveBytes-1] != 0; wantsAnswer && len(sc.stream.report) == 0 {
+			sc.stream.report <- struct{}{}
+		}
+	default:
+		return errMalformed
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package slot
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	"golang.org/x/sync/semaphore"
+
+	"pgcdc/record"
+)
+
+// Stream is a held slot, sending pgoutput messages. It reads the socket and
+// keeps the connection alive on goroutines of its own, so the caller may stall.
+type Stream struct {
+	conn    net.Conn
+	silence time.Duration
+	blocks  chan *Block
+	spare   chan *Block
+	queued  *semaphore.Weighted // bytes
+	started chan struct{}
+
+	acknowledged atomic.Uint64
+	report       chan struct{}
+
+	ctx     context.Context // its cause is the stream's error
+	fail    context.CancelCauseFunc
+	workers sync.WaitGroup
+}
+
+// Options say what a [Stream] carries.
+type Options struct {
+	Slot        string
+	Publication Publication
+	// From is the first commit LSN wanted. The server moves it up to the slot's
+	// confirmed position without a word.
+	From record.LSN
+	// Silence is how long the server may send nothing before it counts as lost.
+	Silence time.Duration
+}
+
+// Start takes hold of a slot. The connection then belongs to the stream.
+func (c *Conn) Start(ctx context.Context, o Options) (*Stream, error) {
+	if err := c.pg.SyncConn(ctx); err != nil {
+		return nil, err
+	}
+	raw, err := c.pg.Hijack()
+	if err != nil {
+		return nil, err
+	}
+	s := &Stream{
+		conn: raw.Conn, silence: o.Silence, queued: semaphore.NewWeighted(queueBytes),
+		blocks: make(chan *Block, queueBytes/blockBytes), spare: make(chan *Block, queueBytes/blockBytes),
+		started: make(chan struct{}), report: make(chan struct{}, 1),
+	}
+	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
+	s.workers.Go(func() { s.fail(s.read()) })
+	raw.Frontend.Send(&pgproto3.Query{String: fmt.Sprintf(
+		"START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', messages 'true', publication_names %s)",
+		identifier(o.Slot), o.From, literal(identifier(string(o.Publication))))})
+	if err := raw.Frontend.Flush(); err != nil {
+		s.fail(err)
+	}
+	select {
+	case <-s.started:
+		s.workers.Go(s.keepAlive)
+		return s, nil
+	case <-s.ctx.Done():
+	case <-ctx.Done():
+		s.fail(ctx.Err())
+	}
+	s.Close()
+	return nil, s.Err()
+}
+
+// Blocks delivers the stream. Pass each block to [Stream.Release] when done.
+func (s *Stream) Blocks() <-chan *Block { return s.blocks }
+
+// Failed is closed when the stream has ended, for the reason that Err gives.
+func (s *Stream) Failed() <-chan struct{} { return s.ctx.Done() }
+
+// Err is why the stream ended.
+func (s *Stream) Err() error { return fmt.Errorf("replication stream: %w", context.Cause(s.ctx)) }
+
+// Acknowledge lets the server discard every transaction that commits before lsn.
+func (s *Stream) Acknowledge(lsn record.LSN) { s.acknowledged.Store(uint64(lsn)) }
+
+// Close reports the last acknowledgement and lets go of the slot.
+func (s *Stream) Close() {
+	const grace = time.Second
+	_ = s.conn.SetWriteDeadline(time.Now().Add(grace))
+	if s.ctx.Err() == nil && s.sendStatus(false) == nil {
+		// Closing with unread data resets the connection, which may lose the
+		// report. The server hangs up once it has read both messages.
+		_, _ = s.conn.Write([]byte{'X', 0, 0, 0, 4})
+		s.discardUntil(time.After(grace))
+	}
+	s.fail(net.ErrClosed)
+	_ = s.conn.Close()
+	s.workers.Wait()
+}
+
+func (s *Stream) discardUntil(deadline <-chan time.Time) {
+	for {
+		select {
+		case b := <-s.blocks:
+			s.Release(b)
+		case <-s.ctx.Done():
+			return
+		case <-deadline:
+			return
+		}
+	}
+}
+
+// keepAlive reports each second, and asks for an answer: that shows that the
+// server is alive, and how far it has read when it has nothing to send.
+func (s *Stream) keepAlive() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for answer := true; ; {
+		if err := s.sendStatus(answer); err != nil {
+			s.fail(err)
+		}
+		select {
+		case <-ticker.C:
+			answer = true
+		case <-s.report:
+			answer = false
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Stream) sendStatus(wantAnswer bool) error {
+	const postgresEpoch = 946_684_800_000_000
+	lsn := s.acknowledged.Load()
+	message := []byte{'d', 0, 0, 0, 38, 'r'}
+	for _, n := range []uint64{lsn, lsn, lsn, uint64(time.Now().UnixMicro() - postgresEpoch)} {
+		message = binary.BigEndian.AppendUint64(message, n)
+	}
+	answer := byte(0)
+	if wantAnswer {
+		answer = 1
+	}
+	_, err := s.conn.Write(append(message, answer))
+	return err
+}
