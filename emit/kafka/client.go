@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -81,7 +82,7 @@ func callAny[Response protocol.Message](ctx context.Context, c *Client, request 
 			c.prefer(address)
 			return response, nil
 		}
-		if ctx.Err() != nil || c.life.Err() != nil {
+		if c.interruption(ctx) != nil {
 			return response, err
 		}
 		if hungUp(err) {
@@ -97,30 +98,31 @@ func callAny[Response protocol.Message](ctx context.Context, c *Client, request 
 // use lends a connection to exchange. Ending ctx or the client closes the
 // connection, which is the only way to interrupt it.
 func (c *Client) use(ctx context.Context, address string, exchange func(*conn) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(c.life, func() { cancel(errClosed) })()
-	if c.life.Err() != nil {
-		return errClosed
+	if err := c.interruption(ctx); err != nil {
+		return err
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	conn, err := c.acquire(ctx, address)
+	either, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	conn, err := c.acquire(either, address)
 	if err == nil {
-		err = conn.interruptibly(ctx, exchange)
+		err = conn.interruptibly(either, exchange)
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		c.release(address, conn)
 		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
+	}
+	if err := c.interruption(ctx); err != nil {
+		return fmt.Errorf("broker %s: %w", address, err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.dropIdle(address) // What broke this connection has probably broken its siblings.
 	return fmt.Errorf("broker %s: %w", address, explainTLS(err))
+}
+
+func (c *Client) interruption(ctx context.Context) error {
+	return cmp.Or(ctx.Err(), context.Cause(c.life))
 }
 
 func (c *Client) acquire(ctx context.Context, address string) (*conn, error) {

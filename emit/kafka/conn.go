@@ -76,7 +76,7 @@ func (c *conn) interruptibly(ctx context.Context, exchange func(*conn) error) er
 	stop := context.AfterFunc(ctx, c.close)
 	err := exchange(c)
 	if !stop() {
-		return context.Cause(ctx)
+		return ctx.Err()
 	}
 	if err != nil {
 		c.close()

@@ -35,7 +35,8 @@ func (c *Client) EnsureTopics(ctx context.Context, specs ...TopicSpec) (topics [
 	if err := throughFailover(ctx, func() error { return c.createMissing(ctx, names, specs) }); err != nil {
 		return nil, err
 	}
-	if _, err := c.readyLeaders(ctx, newTopicPatience, names...); err != nil {
+	// A broker that is busy making the first logs learns of the rest late.
+	if _, err := c.readyLeaders(ctx, failoverPatience, names...); err != nil {
 		return nil, err
 	}
 	described, err := c.DescribeTopics(ctx, names...)

@@ -30,7 +30,10 @@ func (c *conn) fetch(id partitionID, offset int64, buffer []byte) ([]byte, error
 		return nil, err
 	}
 	return c.exchange(&fetch.Request{
-		ReplicaID: -1, MaxWaitTime: fetchWaitMs, MinBytes: 1, MaxBytes: maxFetchBytes, IsolationLevel: readCommitted, SessionEpoch: -1,
+		ReplicaID: -1, MaxWaitTime: fetchWaitMs, MinBytes: 1, IsolationLevel: readCommitted, SessionEpoch: -1,
+		// Only the partition's limit may cut the answer: on reaching this one,
+		// kfake leaves out the list of aborted transactions.
+		MaxBytes: maxInflated,
 		Topics: []fetch.RequestTopic{{Topic: id.topic, Partitions: []fetch.RequestPartition{
 			{Partition: id.partition, CurrentLeaderEpoch: -1, FetchOffset: offset, LogStartOffset: -1, PartitionMaxBytes: maxFetchBytes},
 		}}},

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -20,14 +21,24 @@ const (
 // markers, takes about a millisecond.
 func retry(ctx context.Context, patience time.Duration, heals func(error) bool, attempt func() error) error {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 500 * time.Microsecond, Multiplier: 1.3, MaxInterval: 250 * time.Millisecond}
+	var waitingOut error
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt()
 		if err != nil && !heals(err) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience))
-	return err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience), backoff.WithNotify(func(err error, _ time.Duration) { waitingOut = err }))
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return err
+	case waitingOut != nil:
+		return fmt.Errorf("%w while waiting out: %w", ctx.Err(), waitingOut)
+	case errors.Is(err, ctx.Err()):
+		return err
+	default:
+		return ctx.Err()
+	}
 }
 
 // throughFailover repeats attempt, which must be harmless to repeat and must
