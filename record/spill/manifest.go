@@ -49,7 +49,7 @@ type Manifest struct {
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 	Versions []Version       `json:"versions"`
 	Files    []File          `json:"files"`
-	// SHA256 covers the rest of the manifest, whatever its indentation.
+	// SHA256 is of the manifest's text, without indentation and with this value empty.
 	SHA256 string `json:"sha256"`
 }
 
@@ -109,21 +109,29 @@ func (m *Manifest) count(position record.Position) {
 	m.Rows++
 }
 
-func (m *Manifest) encode(indent string) ([]byte, error) {
+// seal gives the manifest's text, with its own checksum.
+func (m *Manifest) seal() ([]byte, error) {
+	m.SHA256 = ""
+	text, err := m.encode()
+	if err != nil {
+		return nil, err
+	}
+	m.SHA256 = checksum(text)
+	return m.encode()
+}
+
+func (m *Manifest) encode() ([]byte, error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
+	encoder.SetIndent("", "  ")
 	err := encoder.Encode(m)
 	return text.Bytes(), err
 }
 
-func (m *Manifest) checksum() (string, error) {
-	unsealed := *m
-	unsealed.SHA256 = ""
-	text, err := unsealed.encode("")
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:]), err
+func checksum(manifest []byte) string {
+	sum := sha256.Sum256(compact(manifest))
+	return hex.EncodeToString(sum[:])
 }
 
 func parseManifest(text []byte) (m Manifest, err error) {
@@ -140,6 +148,9 @@ func parseManifest(text []byte) (m Manifest, err error) {
 	}
 	if err := m.check(); err != nil {
 		return m, err
+	}
+	if checksum(bytes.Replace(text, []byte(m.SHA256), nil, 1)) != m.SHA256 {
+		return m, errors.New("the manifest does not match its checksum")
 	}
 	m.Metadata = compact(m.Metadata)
 	for i := range m.Versions {
@@ -169,9 +180,6 @@ func (m *Manifest) check() error {
 			return fmt.Errorf("%s is listed twice", v.id())
 		}
 		seen[v.id()] = true
-	}
-	if sum, err := m.checksum(); err != nil || sum != m.SHA256 {
-		return errors.New("the manifest does not match its checksum")
 	}
 	return nil
 }

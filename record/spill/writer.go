@@ -163,14 +163,11 @@ func (w *Writer) Close(metadata json.RawMessage) error {
 	return nil
 }
 
-func (w *Writer) finish() (err error) {
+func (w *Writer) finish() error {
 	if err := w.finishFile(); err != nil {
 		return err
 	}
-	if w.manifest.SHA256, err = w.manifest.checksum(); err != nil {
-		return err
-	}
-	text, err := w.manifest.encode("  ")
+	text, err := w.manifest.seal()
 	if err != nil {
 		return err
 	}
