@@ -13,7 +13,7 @@ import (
 
 // Map folds the values put under each key. It is not safe for concurrent use.
 type Map struct {
-	merge  func(old, new []byte) []byte
+	merge  func(older, newer []byte) []byte
 	memory log
 	// levels[0] holds every entry once memory has overflowed. Each later level
 	// holds one bucket of the level before, while that bucket is being read.
@@ -28,7 +28,7 @@ var errClosed = errors.New("the map is closed")
 // New makes an empty map. Merge combines a key's values in the order in which
 // they were put; it must be associative, may change or return either argument,
 // and must keep neither. With a nil merge the last value wins.
-func New(merge func(old, new []byte) []byte) *Map {
+func New(merge func(older, newer []byte) []byte) *Map {
 	return &Map{merge: merge, memory: log{maxBytes: 12 << 20, maxEntries: 1 << 19}}
 }
 
