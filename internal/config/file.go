@@ -74,7 +74,7 @@ func syntaxError(path string, data []byte, err error) error {
 	if line != "" {
 		path += ":" + line
 	}
-	return fmt.Errorf("%s: not valid YAML: %s\n  fix: save the file as UTF-8, indent with spaces, close every bracket and quote, and quote values that start with * or hold \": \"", path, cause)
+	return fmt.Errorf("%s: not valid YAML: %s\n  fix: save the file as UTF-8, use plain spaces to indent and after a colon, close every bracket and quote, and quote values that start with * or hold \": \"", path, cause)
 }
 
 // weigh visits each node once, however often aliases repeat it.
