@@ -1,17 +1,12 @@
 package record
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"unicode/utf8"
-)
-
-var (
-	decimalPattern = regexp.MustCompile(`^-?0*([1-9][0-9]*|0)(?:\.([0-9]+))?$`)
-	uuidPattern    = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 )
 
 // ValidateValue checks that a Go value, or a Cell, fits a field.
@@ -91,10 +86,9 @@ func (f Field) validate(c Cell) error {
 func (f Field) holds(c Cell) bool {
 	switch {
 	case f.Refinement == Decimal:
-		parts := decimalPattern.FindSubmatch(c.data)
-		return parts != nil && len(parts[2]) <= f.Scale && (parts[1][0] == '0' || len(parts[1])+f.Scale <= MaxDecimalDigits)
+		return isDecimal(c.data, f.Scale)
 	case f.Refinement == UUID:
-		return uuidPattern.Match(c.data)
+		return isUUID(c.data)
 	case f.Refinement == Date:
 		return c.number >= math.MinInt32 && c.number <= math.MaxInt32
 	case f.Refinement == Time:
@@ -107,4 +101,26 @@ func (f Field) holds(c Cell) bool {
 		return c.number == 0
 	}
 	return len(c.data) == 0
+}
+
+func isDecimal(text []byte, scale int) bool {
+	whole, fraction, point := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("."))
+	return isDigits(whole) && (!point || isDigits(fraction)) &&
+		len(fraction) <= scale && len(bytes.TrimLeft(whole, "0"))+scale <= MaxDecimalDigits
+}
+
+func isDigits(text []byte) bool { return len(text) > 0 && len(bytes.TrimLeft(text, "0123456789")) == 0 }
+
+func isUUID(text []byte) bool {
+	const shape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+	if len(text) != len(shape) {
+		return false
+	}
+	for i, c := range text {
+		hex := '0' <= c && c <= '9' || 'a' <= c && c <= 'f' || 'A' <= c && c <= 'F'
+		if shape[i] == '-' && c != '-' || shape[i] == 'x' && !hex {
+			return false
+		}
+	}
+	return true
 }
