@@ -63,11 +63,13 @@ func StartKafka(options KafkaOptions) (*Kafka, error) {
 	if options.JVMFlags == nil {
 		options.JVMFlags = quickJVM
 	}
-	k := &Kafka{java: slices.Concat([]string{java}, options.JVMFlags,
-		[]string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(jars, "*")})}
-	if k.dir, err = os.MkdirTemp("", "pgcdc-kafka-"); err != nil {
+	dir, err := os.MkdirTemp("", "pgcdc-kafka-")
+	if err != nil {
 		return nil, err
 	}
+	k := &Kafka{dir: dir, java: slices.Concat([]string{java}, options.JVMFlags, []string{
+		"-Djava.io.tmpdir=" + dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(jars, "*"),
+	})}
 	if err := k.startNodes(options); err != nil {
 		k.Stop()
 		return nil, err
