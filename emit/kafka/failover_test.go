@@ -3,10 +3,11 @@ package kafka
 import (
 	"io"
 	"math"
-	"pgcdc/internal/testbed"
 	"slices"
 	"strconv"
 	"testing"
+
+	"pgcdc/internal/testbed"
 
 	"github.com/stretchr/testify/require"
 )

@@ -8,11 +8,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"pgcdc/internal/testbed"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"pgcdc/internal/testbed"
 
 	"github.com/segmentio/kafka-go/sasl"
 	"github.com/stretchr/testify/assert"

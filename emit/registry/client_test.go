@@ -9,10 +9,11 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"pgcdc/internal/testbed"
 	"strings"
 	"testing"
 	"time"
+
+	"pgcdc/internal/testbed"
 
 	"github.com/stretchr/testify/require"
 )
