@@ -76,6 +76,9 @@ func Classify(earlier History, to *Version) Difference {
 	return d
 }
 
+// Refuse makes the difference a breaking one, for a reason outside the versions.
+func (d *Difference) Refuse(reason string) { d.add(Breaking, "", "%s", reason) }
+
 func (d *Difference) add(class Class, column, format string, args ...any) {
 	d.Edits = append(d.Edits, Edit{column, fmt.Sprintf(format, args...), class})
 	if slices.Index(classOrder, class) > slices.Index(classOrder, d.Class) {

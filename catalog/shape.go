@@ -51,6 +51,13 @@ func (s *Shape) Named(names []string) []Column {
 	return columns
 }
 
+// SameColumns reports whether one query reads both shapes alike.
+func (s *Shape) SameColumns(other *Shape) bool {
+	return slices.Equal(s.Key, other.Key) && slices.EqualFunc(s.Columns, other.Columns, func(a, b Column) bool {
+		return a.Name == b.Name && a.Type.OID == b.Type.OID && a.Type.Modifier == b.Type.Modifier
+	})
+}
+
 // Successor finds what became of a column of an earlier shape: by number where
 // that can be compared, and otherwise by name.
 func (s *Shape) Successor(earlier *Shape, c Column) (Column, bool) {

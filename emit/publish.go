@@ -20,11 +20,13 @@ type Route struct {
 }
 
 // Publish adds changes to the open transaction. They must have the codec's schema.
+// Its error is a [*RowError].
 func (e *Emitter) Publish(r *Route, changes []record.Change) error {
 	now := time.Now().UnixMicro()
 	for i := range changes {
 		if err := e.publish(r, &changes[i], now); err != nil {
-			return fmt.Errorf("table %s at %s: %w", r.Table, changes[i].Position, err)
+			err.Table, err.Position = r.Table, changes[i].Position
+			return err
 		}
 	}
 	if cap(e.value) > transactionBytes {
@@ -33,7 +35,7 @@ func (e *Emitter) Publish(r *Route, changes []record.Change) error {
 	return nil
 }
 
-func (e *Emitter) publish(r *Route, c *record.Change, now int64) error {
+func (e *Emitter) publish(r *Route, c *record.Change, now int64) *RowError {
 	if c.Op != record.Update || !c.Before.Exists() {
 		return e.append(r, c, now)
 	}
@@ -49,17 +51,22 @@ func (e *Emitter) publish(r *Route, c *record.Change, now int64) error {
 		return err
 	}
 	creation := record.Change{Origin: c.Origin, Op: record.Create, After: c.After}
-	return e.append(r, &creation, now, keyHeader(headerOldKey, c.Before, r.Codec.Key()))
+	err := e.append(r, &creation, now, keyHeader(headerOldKey, c.Before, r.Codec.Key()))
+	if err != nil {
+		err.Torn = true
+	}
+	return err
 }
 
 // append adds a change's record, and its tombstone if it deletes a key.
-func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka.Header) (err error) {
+func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka.Header) *RowError {
 	// A log of events needs one order, so it has only the first partition.
 	var key []byte
 	partition := 0
 	if len(r.Codec.Key()) > 0 {
+		var err error
 		if e.key, err = r.Codec.AppendKey(e.key[:0], c.Row()); err != nil {
-			return &RowError{err.Error(), "change that row's key, or exclude the table"}
+			return &RowError{Cause: err.Error(), Fix: fixByCopy}
 		}
 		key, partition = e.key, kafka.PartitionOf(e.key, r.Topic.Partitions)
 	}
@@ -79,7 +86,18 @@ func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka
 	return nil
 }
 
-// RowError is a row that can never be published as it is.
-type RowError struct{ Cause, Fix string }
+// RowError is a row that cannot be published as it is. Those before it have been added.
+type RowError struct {
+	Table      record.Table
+	Position   record.Position
+	Cause, Fix string
+	// Torn says that part of the row was added too, so that the open transaction
+	// must not be committed.
+	Torn bool
+}
 
-func (e *RowError) Error() string { return e.Cause + "\n  fix: " + e.Fix }
+const fixByCopy = "start once with the table in exclude, correct the row, and start again without; the table is then copied"
+
+func (e *RowError) Error() string {
+	return fmt.Sprintf("table %s at %s: %s\n  fix: %s", e.Table, e.Position, e.Cause, e.Fix)
+}

@@ -24,10 +24,11 @@ const (
 )
 
 // encode leaves the change's value in e.value, if it can be made to fit.
-func (e *Emitter) encode(r *Route, c *record.Change, now int64) (err error) {
+func (e *Emitter) encode(r *Route, c *record.Change, now int64) *RowError {
 	for {
+		var err error
 		if e.value, err = r.Codec.AppendValue(e.value[:0], c, now); err != nil {
-			return &RowError{err.Error(), "change that row, or exclude the table"}
+			return &RowError{Cause: err.Error(), Fix: fixByCopy}
 		}
 		size := len(e.key) + len(e.value) + headerRoom
 		tooWide := size > MaxRowBytes && max(c.Before.Size(), c.After.Size()) > MaxRowBytes+rowSlack
@@ -57,7 +58,7 @@ func omitLargest(c *record.Change, key []int) bool {
 	return largest != nil
 }
 
-func oversized(r *Route, c *record.Change, size int, tooWide bool) error {
+func oversized(r *Route, c *record.Change, size int, tooWide bool) *RowError {
 	row := "a row"
 	if key := r.Codec.Key(); len(key) > 0 {
 		row = fmt.Sprintf("the row with key (%s)", strings.Join(c.Row().Texts(key), ", "))
@@ -65,11 +66,11 @@ func oversized(r *Route, c *record.Change, size int, tooWide bool) error {
 	const omit = "set on_oversized: omit to publish it with its largest values named in unavailable"
 	if tooWide {
 		size = max(c.Before.Size(), c.After.Size())
-		return &RowError{fmt.Sprintf("%s is %s, and the limit is %s", row, humanize.IBytes(uint64(size)), humanize.IBytes(MaxRowBytes)), omit}
+		return &RowError{Cause: fmt.Sprintf("%s is %s, and the limit is %s", row, humanize.IBytes(uint64(size)), humanize.IBytes(MaxRowBytes)), Fix: omit}
 	}
 	return &RowError{
-		fmt.Sprintf("%s makes a record of %s, and topic %s takes %s",
+		Cause: fmt.Sprintf("%s makes a record of %s, and topic %s takes %s",
 			row, humanize.IBytes(uint64(size)), r.Topic.Name, humanize.IBytes(uint64(r.Topic.MaxMessageBytes))),
-		"raise the topic's max.message.bytes, or " + omit,
+		Fix: "raise the topic's max.message.bytes, or " + omit,
 	}
 }

@@ -61,6 +61,13 @@ func (c *Change) Row() Row {
 	return c.Before
 }
 
+// Clone returns a change that shares no memory with c.
+func (c *Change) Clone() Change {
+	clone := *c
+	clone.Before, clone.After = c.Before.Clone(), c.After.Clone()
+	return clone
+}
+
 // MovesKey reports whether the change gives its row another key.
 func (c *Change) MovesKey(key []int) bool {
 	if !c.Before.Exists() || !c.After.Exists() {

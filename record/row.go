@@ -61,6 +61,9 @@ func (r Row) Get(name string) (value any, ok bool) {
 
 // Clone returns a row that shares no memory with r.
 func (r Row) Clone() Row {
+	if !r.Exists() {
+		return r
+	}
 	cells := make([]Cell, len(r.cells))
 	for i, c := range r.cells {
 		cells[i] = c.Clone()
@@ -73,6 +76,14 @@ func (r Row) Clone() Row {
 func (r Row) AppendKey(dst []byte, key []int) []byte {
 	for _, i := range key {
 		dst = AppendElement(dst, r.cells[i])
+	}
+	return dst
+}
+
+// AppendCells is [Row.AppendKey] for the whole row.
+func (r Row) AppendCells(dst []byte) []byte {
+	for _, c := range r.cells {
+		dst = AppendElement(dst, c)
 	}
 	return dst
 }

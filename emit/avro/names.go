@@ -28,8 +28,9 @@ func Name(text string) string {
 	return name.String()
 }
 
-func namespace(topic string) string {
-	parts := strings.Split(topic, ".")
+// Namespace is that of the layout's records.
+func (l *Layout) Namespace() string {
+	parts := strings.Split(l.Topic, ".")
 	for i, part := range parts {
 		parts[i] = Name(part)
 	}

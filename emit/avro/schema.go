@@ -41,13 +41,13 @@ func (l *Layout) Schemas() (key, value string, err error) {
 		rowFields = append(rowFields, l.field(f, l.Aliases[f.Name]))
 	}
 	if len(keyFields) > 0 {
-		if key, err = compile(named(namespace(l.Topic), "Key", keyFields)); err != nil {
+		if key, err = compile(named(l.Namespace(), "Key", keyFields)); err != nil {
 			return "", "", err
 		}
 	}
-	row := named(namespace(l.Topic), "Value", rowFields)
+	row := named(l.Namespace(), "Value", rowFields)
 	if !l.Flat {
-		row = envelope(namespace(l.Topic), row)
+		row = envelope(l.Namespace(), row)
 	}
 	value, err = compile(row)
 	return key, value, err

@@ -11,7 +11,8 @@ import (
 type Reject func(c *record.Change, reasons []string) (publish bool, err error)
 
 // Apply turns changes of the target's rows into published ones, which are valid
-// until the next call. Unlike the rest of Mapping it is for one goroutine.
+// until the next call. With an error it returns those before the rejected one.
+// Unlike the rest of Mapping it is for one goroutine.
 func (m *Mapping) Apply(changes []record.Change, reject Reject) ([]record.Change, error) {
 	if m.direct {
 		return changes, nil
@@ -34,7 +35,7 @@ func (m *Mapping) Apply(changes []record.Change, reject Reject) ([]record.Change
 			publish, err := reject(new(c), reasons)
 			switch {
 			case err != nil:
-				return nil, err
+				return m.out.Changes, err
 			case !publish && movesKey: // the old key is gone whatever became of the new
 				c.Op, c.After = record.Delete, record.Row{}
 			case !publish:

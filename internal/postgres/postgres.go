@@ -110,6 +110,7 @@ const (
 	Deadlock         = "40P01"
 	BadValue         = "22"
 	BadReference     = "42" // no such table or column, or no right to it
+	NoPrivilege      = "42501"
 	NoSuchSchema     = "3F"
 )
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"pgcdc/emit/kafka"
+	"pgcdc/emit/registry"
 	"pgcdc/internal/config"
 	"pgcdc/internal/topics"
 	"pgcdc/record"
@@ -71,6 +72,17 @@ func Load(ctx context.Context, client *kafka.Client, pipeline string) (*State, e
 		return nil, fmt.Errorf("there is no pipeline named %s on this Kafka cluster\n  fix: check the settings name and kafka, or start it with pgcdc run", pipeline)
 	}
 	return s, err
+}
+
+// FollowSchemas calls each for every schema of the built-in registry, old and
+// new, until ctx ends.
+func FollowSchemas(ctx context.Context, client *kafka.Client, pipeline string, each func(registry.Entry)) error {
+	return client.Follow(ctx, topics.State(pipeline), 0, 0, func(r kafka.Record) error {
+		if !bytes.HasPrefix(r.Key, []byte(kindSchema+"/")) {
+			return nil
+		}
+		return with(r.Value, func(e *registry.Entry) { each(*e) })
+	})
 }
 
 // Published returns the published tables that a command's arguments name or

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"pgcdc/catalog"
 	"pgcdc/emit/registry"
 	"pgcdc/record"
 	"pgcdc/slot"
@@ -78,6 +79,22 @@ func (s *State) Table(name record.Table) *Table {
 		s.Tables[name] = &Table{Name: name}
 	}
 	return s.Tables[name]
+}
+
+// Owner finds the table that a relation was, or was a partition of, at a
+// position. It returns nil if none is known to have been.
+func (s *State) Owner(r *catalog.Relation, at record.Position) (t *Table, leaf bool) {
+	for _, t := range s.Tables {
+		if span, ok := t.Leaves[r.OID]; ok && span.Contains(at.Commit) {
+			return t, true
+		}
+	}
+	if t := s.Tables[r.Name]; t != nil {
+		if v := t.History.At(at); v != nil && v.Shape.OID == r.OID {
+			return t, false
+		}
+	}
+	return nil, false
 }
 
 // Sorted lists the tables by name.

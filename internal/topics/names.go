@@ -24,6 +24,9 @@ func Schemas(pipeline string) string { return pipeline + ".schemas" }
 // DeadLetters is the topic of rows that broke their contract.
 func DeadLetters(pipeline string) string { return pipeline + ".dead-letters" }
 
+// TransactionalID is the id under which a pipeline or replay produces.
+func TransactionalID(name string) string { return name + ".pgcdc" }
+
 // Kafka's limit is 249; the rest is room for a generation and a replay's prefix.
 const maxNameLength = 190
 

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"pgcdc/internal/pipeline"
+	"pgcdc/internal/server"
+)
+
+func init() {
+	options := pipeline.Options{Release: version}
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Copy what exists, then stream every change",
+		Long: `Run copies the selected tables to their topics and streams their changes, until it
+is stopped. It waits out outages. A second process with the same name stands by.`,
+		Example: `  pgcdc run --name shop --postgres postgres://cdc@localhost/shop --kafka localhost:9092 --tables 'public.*'
+  pgcdc run --config /etc/pgcdc/pgcdc.yaml --recover`,
+		Args: cobra.NoArgs,
+		RunE: action(func(e *env) error {
+			options.Preflight = func(context.Context) error { return nil }
+			p, err := pipeline.New(e.cfg, options)
+			if err != nil {
+				return err
+			}
+			stop, err := server.Listen(e.cfg.Listen, server.Handler(p.Ready, p.WriteMetrics, p.Registry()))
+			if err != nil {
+				return err
+			}
+			defer stop()
+			return p.Run(e.ctx)
+		}, "name", "postgres", "kafka", "tables"),
+	}
+	cmd.Flags().BoolVar(&options.Recover, "recover", false, "mend a gap, if there is one, with a new slot and a copy of every table")
+	commands = append(commands, cmd)
+}

@@ -1,0 +1,177 @@
+package pipeline
+
+import (
+	"errors"
+	"log/slog"
+
+	"pgcdc/catalog"
+	"pgcdc/catalog/live"
+	"pgcdc/decode"
+	"pgcdc/internal/state"
+	"pgcdc/internal/toast"
+	"pgcdc/record"
+)
+
+// bind gives a relation's rows the version that they have at a position.
+func (s *session) bind(r *catalog.Relation, at record.Origin) error {
+	t, leaf, err := s.owner(r, at)
+	switch {
+	case err != nil:
+		return err
+	case t == nil:
+		return s.decoder.Bind(r.OID, nil, s.skipUntil(at))
+	case at.Position.Before(t.resume):
+		return s.decoder.Bind(r.OID, nil, t.resume)
+	}
+	if err := s.drain(t, true); err != nil {
+		return err
+	}
+	if v := t.History.Latest(); v == nil || t.mapping == nil || !t.settings.Made(v) || !r.Fits(&v.Shape, leaf) {
+		err := s.adoptRelation(t, r, leaf, at)
+		if problem, ok := errors.AsType[catalog.Problem](err); ok {
+			slog.Warn("rows are being passed over, and the table will be copied again", "table", t.Name, "position", at.Position, "reason", problem.Cause)
+			s.recheck(t, problem.Cause)
+			return s.decoder.Bind(r.OID, nil, decode.Forever)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// A rewrite may have changed the cached values.
+	t.filler = toast.NewFiller(s.cache, s.db, t.mapping)
+	return s.decoder.Bind(r.OID, t.mapping.Target, decode.Forever)
+}
+
+func (s *session) skipUntil(at record.Origin) record.Position {
+	if at.Position.Before(s.resumed) {
+		return s.resumed
+	}
+	return decode.Forever
+}
+
+// adoptRelation makes a version of a relation's shape. The live catalog adds to
+// it only if it still describes these rows.
+func (s *session) adoptRelation(t *table, r *catalog.Relation, leaf bool, at record.Origin) error {
+	before, oid := &catalog.Shape{}, r.OID
+	if v := t.History.Latest(); v != nil {
+		before = &v.Shape
+	}
+	if leaf {
+		root, err := live.Root(s.ctx, s.db, r.OID)
+		if oid = before.OID; err != nil {
+			return err
+		} else if root != 0 && root != r.OID {
+			oid = root
+		}
+	}
+	now, err := s.db.Table(s.ctx, s.db, oid)
+	if err != nil {
+		return err
+	}
+	if now != nil && r.Fits(&now.Shape, leaf) {
+		return s.adopt(t, now.Shape, at)
+	}
+	if now != nil && before.OID != oid {
+		before = &now.Shape // better than nothing, or than another table
+	}
+	types, err := live.Types(s.ctx, s.db, r, before.Columns)
+	if err != nil {
+		return err
+	}
+	shape, identified := r.Infer(before, types, leaf)
+	if !identified {
+		return catalog.Problem{Kind: catalog.Unsafe, Cause: "it had no usable replica identity"}
+	}
+	return s.adopt(t, shape, at)
+}
+
+// owner finds the table whose topic a relation's rows belong on, or nil.
+func (s *session) owner(r *catalog.Relation, at record.Origin) (t *table, leaf bool, err error) {
+	stored, leaf := s.state.Owner(r, at.Position)
+	switch {
+	case stored != nil && (leaf || !stored.Absent || at.Position.Before(s.resumed)):
+		t = s.table(stored.Name)
+	case at.Position.Before(s.resumed):
+		return nil, false, nil
+	default:
+		if t, leaf, err = s.newOwner(r); t != nil && leaf {
+			s.attach(t, r.OID, at.Position.Commit)
+			s.watcher.Know(t.Name, nil) // it may be gone again before the next poll
+		}
+	}
+	if t == nil || t.poll != nil || !s.cfg.Selects(t.Name) {
+		return nil, false, err
+	}
+	return t, leaf, err
+}
+
+// newOwner places a relation that the watcher has not yet reported as it is now.
+func (s *session) newOwner(r *catalog.Relation) (_ *table, leaf bool, err error) {
+	renamed := s.withOID(r.OID)
+	if renamed != nil && renamed.Name != r.Name {
+		if err := s.drain(renamed, true); err != nil {
+			return nil, false, err
+		}
+		s.recheck(renamed, "it had another name for a while")
+	}
+	root, err := live.Root(s.ctx, s.db, r.OID)
+	switch {
+	case err != nil:
+		return nil, false, err
+	case renamed == nil && root == 0:
+		if t := s.onlyRootFor(r); t != nil {
+			return t, true, nil
+		}
+	case renamed == nil && root != r.OID:
+		t, err := s.rootTable(root)
+		return t, true, err
+	}
+	if !s.cfg.Selects(r.Name) {
+		return nil, false, nil
+	}
+	t := s.table(r.Name)
+	s.recheck(t, "another table took its name")
+	return t, false, nil
+}
+
+func (s *session) withOID(oid uint32) *table {
+	for _, t := range s.ordered {
+		if v := t.History.Latest(); v != nil && !t.Absent && v.Shape.OID == oid {
+			return t
+		}
+	}
+	return nil
+}
+
+func (s *session) rootTable(oid uint32) (*table, error) {
+	if t := s.withOID(oid); t != nil {
+		return t, nil
+	}
+	root, err := s.db.Table(s.ctx, s.db, oid)
+	if root == nil || !s.cfg.Selects(root.Name) {
+		return nil, err
+	}
+	return s.table(root.Name), nil
+}
+
+// onlyRootFor places a relation that was made and dropped unseen. In pgcdc's own
+// publication that can only have been a partition.
+func (s *session) onlyRootFor(r *catalog.Relation) (root *table) {
+	for _, t := range s.ordered {
+		if s.db.Managed && t.Fingerprint != nil && t.Fingerprint.Partitioned && r.Fits(&t.History.Latest().Shape, true) {
+			if root != nil {
+				return nil
+			}
+			root = t
+		}
+	}
+	return root
+}
+
+func (s *session) attach(t *table, leaf uint32, at record.LSN) {
+	if t.Leaves == nil {
+		t.Leaves = map[uint32]state.Span{}
+	}
+	t.Leaves[leaf] = state.Span{From: at}
+	s.touch(t)
+}

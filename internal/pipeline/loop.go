@@ -1,0 +1,125 @@
+package pipeline
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"pgcdc/decode"
+	"pgcdc/internal/reconcile"
+	"pgcdc/internal/watch"
+	"pgcdc/record"
+	"pgcdc/slot"
+)
+
+const tickEvery = 25 * time.Millisecond
+
+func (s *session) loop(stop context.Context) error {
+	ticker := time.NewTicker(tickEvery)
+	defer ticker.Stop()
+	for {
+		var err error
+		select {
+		case block := <-s.stream.Blocks():
+			err = s.consume(block)
+		case outcome := <-s.emitter.Outcome():
+			err = s.committed(outcome)
+		case apply := <-s.inbox:
+			err = apply()
+		case <-s.wake:
+			err = s.tick()
+		case <-ticker.C:
+			err = s.tick()
+		case <-stop.Done():
+			slog.Info("stopping")
+			return s.commitNow()
+		case <-s.ctx.Done():
+			err = s.ctx.Err()
+		}
+		if err == nil {
+			err = s.commitIfDue()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) tick() error {
+	s.noteProgress()
+	s.reportTables()
+	s.startJobs()
+	return s.flush()
+}
+
+func (s *session) consume(block *slot.Block) error {
+	defer s.stream.Release(block)
+	for lsn, message := range block.Messages() {
+		if message == nil {
+			s.idle(lsn)
+		} else if err := s.decode(lsn, message); err != nil {
+			return err
+		}
+	}
+	s.position, s.backlog = s.decoder.Origin().Position, block.Backlog
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.makeRoom()
+}
+
+func (s *session) idle(lsn record.LSN) {
+	s.decoder.Idle(lsn)
+	if !s.decoder.InTransaction() && uint64(lsn) >= s.walEnd.Load() && s.walEnd.Load() != 0 {
+		s.commits.sourceTime = time.Now().UnixMicro()
+	}
+}
+
+func (s *session) decode(lsn record.LSN, message []byte) error {
+	event, err := s.decoder.Decode(lsn, message)
+	if err != nil {
+		return Permanent(err)
+	}
+	switch event.Kind {
+	case decode.Begin:
+		s.commits.sourceTime = event.Origin.CommitTime
+	case decode.Unbound:
+		if err := s.reach(event.Origin); err != nil {
+			return err
+		}
+		if err := s.bind(event.Relations[0], event.Origin); err != nil {
+			return err
+		}
+		return s.decode(lsn, message)
+	case decode.Truncate:
+		if err := s.reach(event.Origin); err != nil {
+			return err
+		}
+		return s.truncate(event.Relations, event.Origin)
+	case decode.Message:
+		return s.watermark(s.watermarks.Claim(event.Prefix, event.Content), event.Origin)
+	case decode.Nothing, decode.Commit:
+	}
+	return nil
+}
+
+// reach deals with the rows before an event, so that the event can take its place.
+func (s *session) reach(at record.Origin) error {
+	s.position = at.Position
+	return s.flush()
+}
+
+func (s *session) watermark(payload any, at record.Origin) error {
+	if payload == nil {
+		return nil
+	}
+	if err := s.reach(at); err != nil {
+		return err
+	}
+	defer s.startJobs()
+	if step, ok := payload.(*reconcile.Step); ok {
+		return s.applyStep(step, at)
+	}
+	findings, _ := payload.([]watch.Finding)
+	return s.applyFindings(findings, at)
+}

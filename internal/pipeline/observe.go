@@ -1,0 +1,172 @@
+package pipeline
+
+import (
+	"errors"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+
+	"pgcdc/catalog"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/mapping"
+	"pgcdc/internal/state"
+	"pgcdc/internal/topics"
+	"pgcdc/internal/watch"
+	"pgcdc/record"
+)
+
+func (s *session) applyFindings(findings []watch.Finding, at record.Origin) error {
+	if err := s.reserveTopics(findings); err != nil {
+		return err
+	}
+	for _, f := range findings {
+		if err := s.observe(s.table(f.Name), f, at); err != nil {
+			return err
+		}
+		s.watcher.Applied(f)
+	}
+	s.decoder.Unbind(nil)
+	return s.makeRoom()
+}
+
+// reserveTopics makes the topics of many new tables with one request.
+func (s *session) reserveTopics(findings []watch.Finding) error {
+	var specs []kafka.TopicSpec
+	taken := s.takenTopics()
+	for _, f := range findings {
+		if t := s.table(f.Name); f.Table != nil && len(f.Table.Problems) == 0 && len(t.History) == 0 && t.reserved == "" {
+			t.reserved = topics.Name(s.cfg.Name, t.Name, 1, taken)
+			taken = append(taken, t.reserved)
+			specs = append(specs, topics.TableSpec(s.cfg, t.reserved, len(f.Table.Shape.Key) > 0 || t.poll != nil))
+		}
+	}
+	return s.ensureTopics(s.ctx, specs...)
+}
+
+// observe applies what the catalog said of a table at a watermark.
+func (s *session) observe(t *table, f watch.Finding, at record.Origin) error {
+	if err := s.drain(t, true); err != nil {
+		return err
+	}
+	defer s.touch(t)
+	t.Absent = f.Table == nil
+	if t.Absent {
+		slog.Info("the table is gone or no longer selected; its topic is kept", "table", t.Name)
+		s.forget(t, "it was gone for a while")
+		s.setLeaves(t, nil, at.Position.Commit)
+		t.Problems, t.Copy, t.Queued, t.Stale, t.Keys = nil, nil, catalog.Repair{}, catalog.Repair{}, nil
+		return nil
+	}
+	s.watcher.Know(t.Name, f.Table)
+	problems := f.Table.Problems
+	if len(problems) == 0 {
+		err := s.observeHealthy(t, f, at)
+		if problem, ok := errors.AsType[catalog.Problem](err); ok {
+			problems = []catalog.Problem{problem}
+		} else if err != nil {
+			return err
+		}
+	}
+	for _, p := range problems {
+		if p.Kind != catalog.Unreadable || t.poll != nil {
+			s.forget(t, p.Cause)
+		}
+		if !slices.Contains(t.Problems, p) {
+			slog.Warn("the table is skipped until this is mended: "+p.Cause, "fix", p.Fix)
+		}
+	}
+	t.Problems = problems
+	return nil
+}
+
+func (s *session) observeHealthy(t *table, f watch.Finding, at record.Origin) (err error) {
+	now, shape := &f.Table.Fingerprint, f.Table.Shape
+	if t.poll == nil {
+		t.Poll = state.Poll{}
+	} else if shape, err = mapping.Polled(t.Name, shape, t.poll); err != nil {
+		return err
+	}
+	unpublished, earlierKey := len(t.History) == 0, keyColumns(t)
+	if err := s.adopt(t, shape, at); err != nil {
+		return err
+	}
+	var repair catalog.Repair
+	switch {
+	case t.Fingerprint != nil:
+		repair = now.RepairSince(t.Fingerprint, t.History.OnTopic())
+	case t.Forgotten != "":
+		repair = catalog.Everything(t.Forgotten)
+	default:
+		if err := s.scheduleFirstCopy(t, f, unpublished); err != nil {
+			return err
+		}
+	}
+	if s.setLeaves(t, now, at.Position.Commit) && !repair.Prune {
+		repair = repair.And(catalog.Repair{Reason: "a partition was detached or dropped", Prune: true})
+	}
+	if t.Copy != nil && !reflect.DeepEqual(earlierKey, keyColumns(t)) {
+		s.schedule(t, t.Copy.Repair) // its ranges are in the old key's order
+	}
+	t.Fingerprint, t.Forgotten = now, ""
+	s.repair(t, repair)
+	return nil
+}
+
+// keyColumns is the key as the ranges of a copy depend on it.
+func keyColumns(t *table) (columns []catalog.Column) {
+	if t.Fingerprint == nil || t.mapping == nil {
+		return nil
+	}
+	shape := &t.mapping.Version.Shape
+	for _, c := range shape.Named(shape.Key) {
+		columns = append(columns, catalog.Column{Number: c.Number, Collation: c.Collation, Type: catalog.Type{OID: c.Type.OID}})
+	}
+	return columns
+}
+
+func (s *session) scheduleFirstCopy(t *table, f watch.Finding, unpublished bool) error {
+	first := catalog.Everything("it is new")
+	switch {
+	case t.Copy != nil:
+	case f.AtStart && !s.cfg.Snapshot.Initial && !s.recovered && t.poll == nil:
+	case !f.Empty:
+		s.schedule(t, first)
+	case len(t.mapping.Key) > 0 || unpublished:
+		// With nothing to copy, only what another pipeline left on the topic can differ.
+		spans, err := s.kafka.Offsets(s.ctx, t.route.Topic.Name)
+		if first.All = false; slices.ContainsFunc(spans, func(span kafka.Span) bool { return span.End > 0 }) {
+			s.schedule(t, first)
+		}
+		return err
+	}
+	return nil
+}
+
+// setLeaves records a table's partitions, and reports whether any has left.
+func (s *session) setLeaves(t *table, now *catalog.Fingerprint, at record.LSN) (left bool) {
+	attached := map[uint32]bool{}
+	if now != nil && now.Partitioned {
+		for _, store := range now.Stores {
+			attached[store.OID] = true
+			if span, known := t.Leaves[store.OID]; !known || span.To != 0 {
+				s.attach(t, store.OID, at)
+			}
+		}
+	}
+	for oid, span := range t.Leaves {
+		if span.To == 0 && !attached[oid] {
+			t.Leaves[oid], left = state.Span{From: span.From, To: at}, true
+		}
+	}
+	// A former partition matters for as long as its rows can be read again.
+	horizon := s.state.Checkpoint.Resume().Commit
+	if len(s.state.Window) > 0 {
+		horizon = min(horizon, s.state.Window[0].LSN)
+	}
+	maps.DeleteFunc(t.Leaves, func(_ uint32, span state.Span) bool { return span.To != 0 && span.To < horizon })
+	if left && t.mapping != nil {
+		s.decoder.Unbind(t.mapping.Target)
+	}
+	return left
+}

@@ -1,0 +1,170 @@
+package pipeline
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"pgcdc/catalog"
+	"pgcdc/emit"
+	"pgcdc/emit/avro"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/internal/mapping"
+	"pgcdc/internal/reconcile"
+	"pgcdc/internal/state"
+	"pgcdc/internal/toast"
+	"pgcdc/internal/topics"
+	"pgcdc/record"
+)
+
+// table is a table's state, and what a session needs to publish it.
+type table struct {
+	*state.Table
+	settings mapping.Settings
+	poll     *config.Poll
+	// resume is the first position that earlier sessions did not publish.
+	resume record.Position
+
+	// These serve the latest version, and are nil if there is none.
+	mapping *mapping.Mapping
+	route   *emit.Route
+	filler  *toast.Filler
+	// reserved is the topic made ready for the first version.
+	reserved string
+
+	// pending are decoded rows that have not been published. Between flushes they
+	// own their memory, of which they hold heldBytes.
+	pending   []record.Change
+	heldBytes int
+	retryFill time.Time
+
+	running  map[reconcile.Job]*running
+	log      *logCopy
+	lookback *reconcile.Lookback
+	retryJob time.Time
+	nextPoll time.Time
+	counts   *tableCounts
+}
+
+// table returns the named table, and adds it if it is new.
+func (s *session) table(name record.Table) *table {
+	if s.tables[name] == nil {
+		t := &table{
+			Table: s.state.Table(name), settings: mapping.SettingsOf(s.cfg, name), poll: s.cfg.For(name).Poll, resume: s.resumed,
+			running: map[reconcile.Job]*running{}, lookback: &reconcile.Lookback{}, counts: s.report.countsOf(name),
+		}
+		s.tables[name], s.ordered = t, append(s.ordered, t)
+	}
+	return s.tables[name]
+}
+
+func (s *session) touch(t *table) {
+	t.Settle(later(s.resumed, s.position).Commit)
+	s.state.Touch(t.Table)
+}
+
+func (s *session) loadTables() error {
+	var names []string
+	for _, stored := range s.state.Sorted() {
+		if t := s.table(stored.Name); len(t.History) > 0 {
+			names = append(names, t.History.Latest().Topic)
+		}
+	}
+	for _, behind := range s.state.Checkpoint.Behind {
+		s.table(behind.Table).resume = behind.Next
+	}
+	existing, err := s.kafka.DescribeTopics(s.ctx, names...)
+	if err != nil {
+		return err
+	}
+	for name, topic := range existing {
+		s.topics[name] = &topic
+	}
+	for _, t := range s.ordered {
+		if t.Absent {
+			continue
+		}
+		if len(t.History) > 0 {
+			if err := s.activate(t); err != nil {
+				return err
+			}
+		}
+		// A table that the watcher does not know is looked at in any case.
+		var known *catalog.Table
+		if t.Fingerprint != nil && t.settings.Made(t.History.Latest()) && t.poll == nil && len(t.Problems) == 0 {
+			known = &catalog.Table{Fingerprint: *t.Fingerprint}
+		}
+		s.watcher.Know(t.Name, known)
+	}
+	return nil
+}
+
+// activate prepares to publish a table's latest version.
+func (s *session) activate(t *table) error {
+	v := t.History.Latest()
+	m, err := mapping.Compile(v)
+	if err != nil {
+		return Permanent(err)
+	}
+	codec, err := topics.Codec(v, avro.Source{Release: s.options.Release, Pipeline: s.cfg.Name, Database: s.state.Source.Database})
+	if err != nil {
+		return Permanent(err)
+	}
+	s.stopJobs(t)
+	if t.mapping != nil {
+		s.decoder.Unbind(t.mapping.Target)
+	}
+	t.mapping, t.filler = m, toast.NewFiller(s.cache, s.db, m)
+	topic, err := s.openTopic(t, v)
+	t.route = &emit.Route{Table: t.Name, Topic: topic, Codec: codec, OmitOversized: s.cfg.OnOversized == config.Omit}
+	return err
+}
+
+// openTopic returns a version's topic with the partitions that it had at first,
+// so that no key moves if more are added.
+func (s *session) openTopic(t *table, v *catalog.Version) (*kafka.Topic, error) {
+	lost := t.Partitions > 0 && (s.topics[v.Topic] == nil || s.topics[v.Topic].Partitions < t.Partitions)
+	if err := s.ensureTopics(s.ctx, topics.TableSpec(s.cfg, v.Topic, len(v.Key) > 0)); err != nil {
+		return nil, err
+	}
+	topic := *s.topics[v.Topic]
+	if t.Partitions == 0 || lost {
+		t.Partitions, t.Emptied = topic.Partitions, nil
+	}
+	if lost {
+		slog.Warn("a table's topic was deleted, and is being filled again", "table", t.Name, "topic", v.Topic)
+		s.schedule(t, catalog.Everything("its topic was deleted"))
+	}
+	topic.Partitions = t.Partitions
+	return &topic, nil
+}
+
+func (s *session) ensureTopics(ctx context.Context, specs ...kafka.TopicSpec) error {
+	specs = slices.DeleteFunc(specs, func(spec kafka.TopicSpec) bool { return s.topics[spec.Name] != nil })
+	if len(specs) == 0 {
+		return nil
+	}
+	made, err := s.kafka.EnsureTopics(ctx, specs...)
+	for _, topic := range made {
+		s.topics[topic.Name] = &topic
+	}
+	return err
+}
+
+// forget notes that some of a table's changes are not being published. It is
+// copied again when the watcher next finds it in good order.
+func (s *session) forget(t *table, reason string) {
+	s.stopJobs(t)
+	if t.Fingerprint != nil || t.Forgotten == "" && len(t.History) > 0 {
+		t.Fingerprint, t.Forgotten = nil, reason
+		s.touch(t)
+	}
+}
+
+// recheck forgets a table on the stream's evidence, which the watcher may never see.
+func (s *session) recheck(t *table, reason string) {
+	s.forget(t, reason)
+	s.watcher.Know(t.Name, nil)
+}

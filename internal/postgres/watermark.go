@@ -1,0 +1,55 @@
+package postgres
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// WatermarkPrefix is the prefix of pgcdc's logical messages.
+const WatermarkPrefix = "pgcdc"
+
+// Watermarks gives things that are read beside the stream a position in it. A
+// reader writes a logical message inside its transaction, and the loop claims
+// what was read when the message arrives.
+type Watermarks struct {
+	// Any role can write messages, and a backlog holds those of earlier runs.
+	nonce string
+
+	mu      sync.Mutex
+	written int
+	waiting map[string]any
+}
+
+// NewWatermarks starts a run's watermarks.
+func NewWatermarks() *Watermarks { return &Watermarks{nonce: rand.Text(), waiting: map[string]any{}} }
+
+// Write places a payload at the commit of a transaction.
+func (w *Watermarks) Write(ctx context.Context, tx pgx.Tx, payload any) error {
+	w.mu.Lock()
+	w.written++
+	content := fmt.Sprintf("%s/%d", w.nonce, w.written)
+	w.waiting[content] = payload
+	w.mu.Unlock()
+	_, err := tx.Exec(ctx, `SELECT pg_logical_emit_message(true, $1, $2::text)`, WatermarkPrefix, content)
+	if err != nil {
+		w.Claim(WatermarkPrefix, content)
+		return fmt.Errorf("write a watermark: %w", err)
+	}
+	return nil
+}
+
+// Claim returns the payload of a logical message, or nil if it is not ours.
+func (w *Watermarks) Claim(prefix, content string) any {
+	if prefix != WatermarkPrefix {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	payload := w.waiting[content]
+	delete(w.waiting, content)
+	return payload
+}

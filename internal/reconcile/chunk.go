@@ -1,0 +1,84 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"pgcdc/internal/postgres"
+	"pgcdc/record"
+)
+
+// A chunk is bounded in memory and in the time for which its transaction is open.
+const (
+	chunkBytes     = 6 << 20
+	chunkTime      = 500 * time.Millisecond
+	firstChunkRows = 64
+	// cellBytes is the memory of a cell, beside that of its value.
+	cellBytes = 40
+)
+
+// chunk is rows read in one transaction.
+type chunk struct {
+	memory record.Batch
+	rows   []record.Row
+	// extras has, for each row, the text of a column that follows the target's.
+	extras [][]byte
+	// cut says that the query had more rows than fit.
+	cut bool
+}
+
+// chunker reads chunks, and learns how many rows make one. Two are in use at a
+// time: one being read, and one waiting for its watermark.
+type chunker struct {
+	source *Source
+	free   chan *chunk
+	limit  int
+}
+
+func newChunker(s *Source) *chunker {
+	c := &chunker{source: s, free: make(chan *chunk, 2), limit: firstChunkRows}
+	for range cap(c.free) {
+		c.free <- &chunk{}
+	}
+	return c
+}
+
+// next waits for a free chunk and for the rate limit.
+func (c *chunker) next(ctx context.Context) (*chunk, error) {
+	if limiter := c.source.Rate; limiter.Limit() != rate.Inf {
+		c.limit = min(c.limit, limiter.Burst())
+		if err := limiter.WaitN(ctx, c.limit); err != nil {
+			return nil, err
+		}
+	}
+	return receive(ctx, c.free)
+}
+
+func (c *chunker) release(ch *chunk) func() { return func() { c.free <- ch } }
+
+// fill runs a query of the target's columns, which one other may follow.
+func (c *chunker) fill(ctx context.Context, v view, q *postgres.Query, ch *chunk) error {
+	target, start, size := c.source.Mapping.Target, time.Now(), 0
+	target.Prepare(&ch.memory)
+	ch.rows, ch.extras, ch.cut = ch.rows[:0], ch.extras[:0], false
+	width := len(target.Columns())
+	err := q.Each(ctx, v, func(values [][]byte) (bool, error) {
+		if ch.cut = size >= chunkBytes; ch.cut {
+			return false, nil
+		}
+		row, err := target.Row(&ch.memory, values[:width])
+		ch.rows, size = append(ch.rows, row), size+row.Size()+width*cellBytes
+		if len(values) > width {
+			ch.extras = append(ch.extras, ch.memory.Keep(values[width]))
+		}
+		return true, err
+	})
+	if len(ch.rows) > 0 {
+		// Growth is gradual, since rows past the bound are read and thrown away.
+		fill := max(float64(size)/(0.8*chunkBytes), float64(time.Since(start))/float64(chunkTime))
+		c.limit = max(min(int(float64(len(ch.rows))/fill), 4*c.limit), 1)
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package toast
+
+import (
+	"math"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"pgcdc/record"
+)
+
+const (
+	cacheBytes = 16 << 20
+	// Postgres moves nothing out of a row much smaller than 2 kB, and no value
+	// smaller than its pointer.
+	largeRowBytes   = 1800
+	largeValueBytes = 18
+)
+
+// Cache holds the large values of lately published rows, for all tables.
+type Cache struct {
+	rows   *simplelru.LRU[string, cachedRow]
+	bytes  int
+	epochs uint64
+}
+
+type cachedRow struct {
+	cells []record.Cell // never changed; unsent where the value is not held
+	bytes int
+}
+
+// NewCache makes an empty cache.
+func NewCache() *Cache {
+	c := &Cache{}
+	c.rows, _ = simplelru.NewLRU(math.MaxInt, func(_ string, row cachedRow) { c.bytes -= row.bytes }) // fails only for a size below 1
+	return c
+}
+
+func (c *Cache) get(key []byte) []record.Cell {
+	row, _ := c.rows.Peek(string(key))
+	return row.cells
+}
+
+func (c *Cache) remove(key []byte) { c.rows.Remove(string(key)) }
+
+// put caches a row's exact values, sharing those that it took from held.
+func (c *Cache) put(key []byte, row record.Row, held []record.Cell) {
+	const overhead, cellBytes = 128, 40
+	cached := cachedRow{make([]record.Cell, len(row.Cells())), overhead + len(key) + cellBytes*len(row.Cells())}
+	if cached.bytes+row.Size() > cacheBytes/4 {
+		return
+	}
+	for i, cell := range row.Cells() {
+		switch data := cell.Bytes(); {
+		case len(data) < largeValueBytes || cell.Reread():
+			continue
+		case held != nil && len(held[i].Bytes()) > 0 && &held[i].Bytes()[0] == &data[0]:
+			cached.cells[i] = cell
+		default:
+			cached.cells[i] = cell.Clone()
+		}
+		cached.bytes += len(cell.Bytes())
+	}
+	c.remove(key)
+	c.rows.Add(string(key), cached)
+	for c.bytes += cached.bytes; c.bytes > cacheBytes; {
+		c.rows.RemoveOldest()
+	}
+}
