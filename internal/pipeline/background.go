@@ -68,6 +68,7 @@ func (s *session) watch() error {
 		return err
 	}
 	s.watched.Store(true)
+	s.report.polls.Add(1)
 	s.wakeLoop()
 	return nil
 }

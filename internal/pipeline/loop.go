@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pgcdc/decode"
+	"pgcdc/internal/postgres"
 	"pgcdc/internal/reconcile"
 	"pgcdc/internal/watch"
 	"pgcdc/record"
@@ -97,6 +98,7 @@ func (s *session) decode(lsn record.LSN, message []byte) error {
 		}
 		return s.truncate(event.Relations, event.Origin)
 	case decode.Message:
+		s.commits.wanted = s.commits.wanted || event.Prefix == postgres.WatermarkPrefix && event.Content == postgres.Nudge
 		return s.watermark(s.watermarks.Claim(event.Prefix, event.Content), event.Origin)
 	case decode.Nothing, decode.Commit:
 	}

@@ -14,8 +14,8 @@ import (
 
 // report is what the loop shows to the metrics endpoint.
 type report struct {
-	recoveries, commits, commitNanos atomic.Int64
-	lagBytes, heldWAL, sourceTime    atomic.Int64
+	recoveries, polls, commits, commitNanos atomic.Int64
+	lagBytes, heldWAL, sourceTime           atomic.Int64
 
 	counts sync.Map // of *tableCounts, by record.Table
 	tables atomic.Pointer[[]tableReport]
@@ -84,6 +84,7 @@ func (p *Pipeline) WriteMetrics(w io.Writer) {
 	write := func(name string, value any) { _, _ = fmt.Fprintln(w, "pgcdc_"+name, value) }
 	write("ready", count(p.Ready()))
 	write("recoveries_total", r.recoveries.Load())
+	write("catalog_polls_total", r.polls.Load())
 	write("commits_total", r.commits.Load())
 	write("commit_seconds_total", time.Duration(r.commitNanos.Load()).Seconds())
 	write("lag_bytes", r.lagBytes.Load())

@@ -12,6 +12,10 @@ import (
 // WatermarkPrefix is the prefix of pgcdc's logical messages.
 const WatermarkPrefix = "pgcdc"
 
+// Nudge is the content of a message that has a pipeline commit its position as
+// soon as it gets there. It needs no nonce, since a forged one does no harm.
+const Nudge = "checkpoint"
+
 // Watermarks gives things that are read beside the stream a position in it. A
 // reader writes a logical message inside its transaction, and the loop claims
 // what was read when the message arrives.
