@@ -86,6 +86,7 @@ linters:
             - "!$test"
             - "!${base-path}/internal/testbed/**"
             - "!${base-path}/internal/demo/**"
+            - "!${base-path}/internal/rig/**"
             - "!${base-path}/internal/bench/**"
             - "!${base-path}/internal/torture/**"
             - "!${base-path}/internal/interop/**"

@@ -1,7 +1,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 # Each package under test may start its own Postgres and Kafka, so few run at once.
-GO_TEST := go test -race -p 2
+# Results are not cached, since the cache cannot see the binary that the tests run.
+GO_TEST := go test -race -p 2 -count 1
 TAGS := long,pagila
 
 GOLANGCI_LINT_VERSION := v2.15.0

@@ -5,7 +5,7 @@ package e2e_test
 import (
 	"testing"
 
-	"pgcdc/internal/testbed/rig"
+	"pgcdc/internal/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
