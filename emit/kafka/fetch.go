@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	fetchVersion  = 10      // the first that may carry zstd
+	fetchVersion  = 10 // the first that may carry zstd
+	minFetchBytes = 32 << 10
 	maxFetchBytes = 4 << 20 // A larger first batch is sent all the same.
 	fetchWaitMs   = 500     // A record ends the wait at once.
 )
@@ -25,7 +26,7 @@ type fetched struct {
 type abortedTransaction struct{ producerID, firstOffset int64 }
 
 // fetch returns the response to a committed read from offset, in buffer if it fits.
-func (c *conn) fetch(id partitionID, offset int64, buffer []byte) ([]byte, error) {
+func (c *conn) fetch(id partitionID, offset int64, limit int32, buffer []byte) ([]byte, error) {
 	if _, err := c.version(protocol.Fetch, fetchVersion, fetchVersion); err != nil {
 		return nil, err
 	}
@@ -35,7 +36,7 @@ func (c *conn) fetch(id partitionID, offset int64, buffer []byte) ([]byte, error
 		// kfake leaves out the list of aborted transactions.
 		MaxBytes: maxInflated,
 		Topics: []fetch.RequestTopic{{Topic: id.topic, Partitions: []fetch.RequestPartition{
-			{Partition: id.partition, CurrentLeaderEpoch: -1, FetchOffset: offset, LogStartOffset: -1, PartitionMaxBytes: maxFetchBytes},
+			{Partition: id.partition, CurrentLeaderEpoch: -1, FetchOffset: offset, LogStartOffset: -1, PartitionMaxBytes: limit},
 		}}},
 	}, fetchVersion, buffer)
 }

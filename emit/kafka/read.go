@@ -55,6 +55,7 @@ type reader struct {
 	id     partitionID
 	leader string // empty when it must be looked up
 	frame  []byte
+	limit  int32
 }
 
 func (r *reader) fetch(ctx context.Context) (f fetched, err error) {
@@ -66,8 +67,10 @@ func (r *reader) fetch(ctx context.Context) (f fetched, err error) {
 	if err := r.findLeader(ctx); err != nil {
 		return f, err
 	}
+	// Fetches start small, so that a reader who wants one record pays for little more.
+	r.limit = min(max(4*r.limit, minFetchBytes), maxFetchBytes)
 	err = r.client.use(ctx, r.leader, func(conn *conn) error {
-		if r.frame, err = conn.fetch(r.id, r.next, r.frame); err == nil {
+		if r.frame, err = conn.fetch(r.id, r.next, r.limit, r.frame); err == nil {
 			f, err = parseFetch(r.frame)
 		}
 		return err
