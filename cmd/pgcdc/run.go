@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pgcdc/internal/check"
 	"pgcdc/internal/pipeline"
 	"pgcdc/internal/server"
 )
@@ -20,7 +21,7 @@ is stopped. It waits out outages. A second process with the same name stands by.
   pgcdc run --config /etc/pgcdc/pgcdc.yaml --recover`,
 		Args: cobra.NoArgs,
 		RunE: action(func(e *env) error {
-			options.Preflight = func(context.Context) error { return nil }
+			options.Preflight = func(ctx context.Context) error { return check.Preflight(ctx, e.cfg, e.kafka) }
 			p, err := pipeline.New(e.cfg, options)
 			if err != nil {
 				return err

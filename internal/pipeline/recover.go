@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"pgcdc/emit"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/postgres"
@@ -56,7 +58,7 @@ func (s *session) recover(ctx context.Context) error {
 
 // explainRefusal prefers the preflight's account of a refused connection, which has the fix.
 func (s *session) explainRefusal(ctx context.Context, err error) error {
-	if permanent(err) && !s.checked {
+	if (permanent(err) || is[*pgconn.PgError](err)) && !s.checked {
 		if explained := s.options.Preflight(ctx); permanent(explained) {
 			return explained
 		}
@@ -173,7 +175,7 @@ func (s *session) resume(ctx context.Context, server slot.Server) error {
 	if st.Source.Starting {
 		s.beginAt(info.Confirmed)
 	}
-	if err := slotAhead(s.cfg.Slot(), info, st); err != nil {
+	if err := SlotAhead(s.cfg.Slot(), info, st); err != nil {
 		return err
 	}
 	st.Source.Timeline = server.Timeline

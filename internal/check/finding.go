@@ -1,0 +1,96 @@
+// Package check finds what would stop or hurt a pipeline: in its servers, in its
+// settings, in its consumers, and in a migration that has not been run yet. It
+// changes nothing.
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"pgcdc/record"
+)
+
+// Severity says whether a finding fails a check.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// Finding is one thing that is wrong, and what mends it.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	// Check names the kind of finding, for scripts.
+	Check string `json:"check"`
+	Table string `json:"table,omitempty"`
+	Cause string `json:"cause"`
+	Fix   string `json:"fix"`
+
+	// tolerated errors do not keep a pipeline from starting.
+	tolerated bool
+	// logged says that a starting pipeline logs this by itself.
+	logged bool
+	// failure is set if a server did not answer a question, which waiting may heal.
+	failure error
+}
+
+func (f Finding) String() string { return f.Cause + "\n  fix: " + f.Fix }
+
+func (f *Finding) about(table record.Table) *Finding {
+	f.Table = table.String()
+	return f
+}
+
+// Findings is a list of findings.
+type Findings []*Finding
+
+func (fs *Findings) add(severity Severity, check, cause, fix string) *Finding {
+	f := &Finding{Severity: severity, Check: check, Cause: cause, Fix: fix}
+	*fs = append(*fs, f)
+	return f
+}
+
+// addError adds an error's text, with the fix that it carries or else the one given.
+func (fs *Findings) addError(severity Severity, check string, err error, fix string) *Finding {
+	cause, own, _ := strings.Cut(err.Error(), "\n  fix: ")
+	return fs.add(severity, check, cause, cmp.Or(own, fix))
+}
+
+// Count is the number of findings of a severity.
+func (fs Findings) Count(severity Severity) (n int) {
+	for _, f := range fs {
+		if f.Severity == severity {
+			n++
+		}
+	}
+	return n
+}
+
+// Report is the outcome of [Run].
+type Report struct {
+	Errors   int `json:"errors"`
+	Warnings int `json:"warnings"`
+	// Findings has the errors first.
+	Findings Findings `json:"findings"`
+}
+
+func newReport(findings Findings) Report {
+	sorted := append(Findings{}, findings...)
+	slices.SortStableFunc(sorted, func(a, b *Finding) int { return cmp.Compare(a.Severity, b.Severity) })
+	return Report{sorted.Count(Error), sorted.Count(Warning), sorted}
+}
+
+// Print writes the report as text.
+func (r Report) Print(w io.Writer) {
+	for _, f := range r.Findings {
+		fmt.Fprintf(w, "%s: %s\n\n", f.Severity, f)
+	}
+	fmt.Fprintf(w, "%s, %s\n", english.Plural(r.Errors, "error", ""), english.Plural(r.Warnings, "warning", ""))
+}

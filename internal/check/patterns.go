@@ -1,0 +1,102 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"pgcdc/catalog"
+	"pgcdc/catalog/live"
+	"pgcdc/internal/config"
+)
+
+// checkPatterns holds the table names in the settings against the database's.
+func (s *survey) checkPatterns() {
+	for _, p := range s.cfg.Tables {
+		if p.Explicit() {
+			s.checkNamed(p)
+		} else if !slices.ContainsFunc(s.entries, func(e live.Entry) bool { return p.Match(e.Name) && s.capturable(e) }) {
+			s.add(Warning, "pattern", fmt.Sprintf("%s in the setting tables matches no table yet", p), "check its spelling, and the database in the setting postgres")
+		}
+	}
+	for _, p := range s.cfg.Exclude {
+		if len(s.matching(p)) == 0 {
+			s.add(Warning, "pattern", fmt.Sprintf("%s in the setting exclude matches no table", p), "check its spelling, or remove it")
+		}
+	}
+	for _, p := range s.cfg.TablePatterns() {
+		s.checkEntry(p)
+	}
+}
+
+func (s *survey) checkNamed(p config.Pattern) {
+	matches := s.matching(p)
+	if len(matches) == 0 {
+		s.add(Error, "pattern", fmt.Sprintf("table %s does not exist in database %s", p, s.server.Database),
+			"create it, or correct the setting tables").tolerated = s.everCaptured(p)
+		return
+	}
+	matches = slices.DeleteFunc(matches, func(e live.Entry) bool { return !s.cfg.Selects(e.Name) })
+	if len(matches) > 1 {
+		var quoted []string
+		for _, e := range matches {
+			quoted = append(quoted, e.Name.SQL())
+		}
+		s.add(Error, "pattern", fmt.Sprintf("%s is ambiguous: it matches %d tables that differ in letter case", p, len(matches)),
+			"in the setting tables, write "+strings.Join(quoted, " or ")).
+			tolerated = !slices.ContainsFunc(matches, func(e live.Entry) bool { return !s.captured(e.Name) })
+		return
+	}
+	for _, e := range matches {
+		if !s.capturable(e) {
+			cause, fix := whyNotCapturable(e)
+			s.add(Error, "pattern", cause, fix).about(e.Name).tolerated = s.captured(e.Name)
+		}
+	}
+}
+
+func whyNotCapturable(e live.Entry) (cause, fix string) {
+	if e.Partition {
+		return fmt.Sprintf("table %s is a partition, whose rows belong on its root's topic", e.Name), "name the partitioned table in the setting tables"
+	}
+	return fmt.Sprintf("%s is a view or a foreign table, which writes no WAL", e.Name),
+		fmt.Sprintf("poll it, with table: {%s: {poll: {cursor: <a column that grows>, key: [<its key>]}}}", e.Name)
+}
+
+// checkEntry is strict because a misspelled entry leaves the real table without
+// its exclude_columns.
+func (s *survey) checkEntry(p config.Pattern) {
+	if slices.ContainsFunc(s.tables, func(t *catalog.Table) bool { return p.Match(t.Name) }) {
+		return
+	}
+	severity, cause := Error, fmt.Sprintf("the entry %s under table matches no selected table, so its settings apply to nothing", p)
+	if s.everCaptured(p) {
+		severity = Warning
+	}
+	s.add(severity, "pattern", cause, "correct its name, add the table to the setting tables, or remove the entry")
+}
+
+func (s *survey) matching(p config.Pattern) (matches []live.Entry) {
+	for _, e := range s.entries {
+		if p.Match(e.Name) {
+			matches = append(matches, e)
+		}
+	}
+	return matches
+}
+
+func (s *survey) capturable(e live.Entry) bool {
+	return e.Logged && !e.Partition || s.cfg.For(e.Name).Poll != nil
+}
+
+func (s *survey) everCaptured(p config.Pattern) bool {
+	if s.state == nil {
+		return true
+	}
+	for name := range s.state.Tables {
+		if p.Match(name) && s.captured(name) {
+			return true
+		}
+	}
+	return false
+}

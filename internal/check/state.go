@@ -1,0 +1,80 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/pipeline"
+	"pgcdc/internal/state"
+	"pgcdc/slot"
+)
+
+// checkState reports what the pipeline has noted and a person has to settle.
+func (s *survey) checkState() {
+	for _, t := range s.state.Sorted() {
+		note := func(severity Severity, check, cause, fix string) {
+			s.add(severity, check, fmt.Sprintf("table %s %s", t.Name, cause), fix).about(t.Name).tolerated = true
+		}
+		if t.Alarm != "" {
+			note(Error, "alarm", "has an alarm: "+t.Alarm, "move its consumers, then run: pgcdc schema accept "+t.Name.String())
+		}
+		if t.Stale.Needed() {
+			note(Warning, "stale", "is stale on its topic: "+t.Stale.Reason, "pgcdc snapshot "+t.Name.String())
+		}
+		if t.Failure != "" && !t.Absent {
+			note(Warning, "copy", "could not be read at the last attempt: "+t.Failure, "mend the cause; the pipeline tries again by itself")
+		}
+		switch {
+		case t.Condition() != "blocked":
+		case s.isMended(t):
+			note(Warning, "blocked", "was blocked when the pipeline last looked: "+t.Problems[0].Cause, "nothing, but to keep pgcdc run going")
+		default:
+			note(Error, "blocked", "is blocked, so its topic is falling behind: "+t.Problems[0].Cause, t.Problems[0].Fix)
+		}
+	}
+}
+
+func (s *survey) isMended(t *state.Table) bool {
+	return s.entries != nil && !slices.ContainsFunc(s.Findings, func(f *Finding) bool {
+		return f.Table == t.Name.String() && slices.ContainsFunc(t.Problems, func(p catalog.Problem) bool { return f.Check == string(p.Kind) })
+	})
+}
+
+// checkGap is not part of the preflight, as a pipeline looks for itself, and may
+// have been told to recover.
+func (s *survey) checkGap(ctx context.Context) {
+	if s.state == nil || s.server == nil || s.replication == nil || s.server.HasSlot && s.server.SlotDatabase != s.server.Database {
+		return
+	}
+	err := s.findGap(ctx)
+	if err != nil {
+		time.Sleep(time.Second) // a pipeline may have been starting or stopping
+		err = s.findGap(ctx)
+	}
+	if err != nil && !errors.Is(err, slot.ErrIncomplete) {
+		s.addError(Error, "gap", err, "run pgcdc check again")
+	}
+}
+
+// findGap reads the state after the slot, which never runs ahead of it.
+func (s *survey) findGap(ctx context.Context) error {
+	conn, name := s.replication, s.cfg.Slot()
+	info, err := slot.Describe(ctx, s.db, name)
+	if err != nil {
+		return err
+	}
+	st, err := state.NewReader(s.cfg.Name).Peek(ctx, s.kafka)
+	if err != nil {
+		return err
+	}
+	// A pipeline may have published more since the connection was opened.
+	conn.Server.End = max(conn.Server.End, info.End)
+	if err := pipeline.FindGap(ctx, s.db, conn, name, info, st); err != nil || info.Active || !st.Exists() || st.Source.Starting {
+		return err
+	}
+	return pipeline.SlotAhead(name, info, st)
+}
