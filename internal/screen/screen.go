@@ -1,0 +1,97 @@
+// Package screen makes text fit for people to read.
+package screen
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/term"
+)
+
+// IsTerminal reports whether a person is at the other end of a file.
+func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// Color is a terminal's code for one. All are equally long, so that a column of
+// painted cells stays aligned.
+type Color string
+
+// The colors.
+const (
+	Plain  Color = "39"
+	Dim    Color = "02"
+	Red    Color = "31"
+	Green  Color = "32"
+	Yellow Color = "33"
+	Cyan   Color = "36"
+)
+
+// Palette says whether to use color.
+type Palette bool
+
+// PaletteOf uses color on a terminal, unless NO_COLOR is set.
+func PaletteOf(f *os.File) Palette {
+	return Palette(IsTerminal(f) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+}
+
+// Paint colors a text.
+func (p Palette) Paint(c Color, text string) string {
+	if !p {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+}
+
+// Safe escapes whatever a terminal would obey instead of showing.
+func Safe(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+// Cut shortens a text to a number of characters.
+func Cut(text string, most int) string {
+	end := 0
+	for range most {
+		_, size := utf8.DecodeRuneInString(text[end:])
+		end += size
+	}
+	if end == len(text) {
+		return text
+	}
+	return text[:end] + "…"
+}
+
+// Time is a time in the local zone, to the second.
+func Time(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+// Count is a number of things, such as "1,200 rows".
+func Count[N int | int64](n N, thing string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), thing, "")
+}
+
+// Columns aligns rows of cells.
+func Columns(rows [][]string) string {
+	var aligned, trimmed strings.Builder
+	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	w.Flush()
+	for line := range strings.Lines(aligned.String()) {
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	return trimmed.String()
+}
