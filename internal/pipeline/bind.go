@@ -3,6 +3,7 @@ package pipeline
 import (
 	"errors"
 	"log/slog"
+	"slices"
 
 	"pgcdc/catalog"
 	"pgcdc/catalog/live"
@@ -156,16 +157,17 @@ func (s *session) rootTable(oid uint32) (*table, error) {
 
 // onlyRootFor places a relation that was made and dropped unseen. In pgcdc's own
 // publication that can only have been a partition.
-func (s *session) onlyRootFor(r *catalog.Relation) (root *table) {
-	for _, t := range s.ordered {
-		if s.db.Managed && t.Fingerprint != nil && t.Fingerprint.Partitioned && r.Fits(&t.History.Latest().Shape, true) {
-			if root != nil {
-				return nil
-			}
-			root = t
-		}
+func (s *session) onlyRootFor(r *catalog.Relation) *table {
+	roots := slices.DeleteFunc(slices.Clone(s.ordered), func(t *table) bool {
+		return !s.db.Managed || t.Fingerprint == nil || !t.Fingerprint.Partitioned || !r.Fits(&t.History.Latest().Shape, true)
+	})
+	if len(roots) > 1 {
+		roots = slices.DeleteFunc(roots, func(t *table) bool { return t.Name.Schema != r.Name.Schema })
 	}
-	return root
+	if len(roots) != 1 {
+		return nil
+	}
+	return roots[0]
 }
 
 func (s *session) attach(t *table, leaf uint32, at record.LSN) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
@@ -94,6 +95,14 @@ func (r *Rig) Events(topic string) []audit.Event {
 		require.NoError(r.T, err)
 	}
 	return events
+}
+
+// Records reads the raw records of a topic, by its whole name.
+func (r *Rig) Records(topic string) []*kgo.Record {
+	r.T.Helper()
+	records, err := r.Reader().Records(r.T.Context(), topic)
+	require.NoError(r.T, err)
+	return records
 }
 
 // Lines is Events as text, one line each.

@@ -66,6 +66,26 @@ func (c *Cursor) Read(ctx context.Context) (events []Event, err error) {
 
 // Each calls visit for the new events. One that visit refuses comes again next time.
 func (c *Cursor) Each(ctx context.Context, visit func(Event) error) error {
+	return c.records(ctx, func(record *kgo.Record, partitions int) error {
+		event, err := c.reader.decode(ctx, record)
+		if err != nil {
+			return err
+		}
+		event.Partitions = partitions
+		return visit(event)
+	})
+}
+
+// Records returns a topic's committed records as they are, for those not in Avro.
+func (r *Reader) Records(ctx context.Context, topic string) (records []*kgo.Record, err error) {
+	err = r.Cursor(topic).records(ctx, func(record *kgo.Record, _ int) error {
+		records = append(records, record)
+		return nil
+	})
+	return records, err
+}
+
+func (c *Cursor) records(ctx context.Context, visit func(record *kgo.Record, partitions int) error) error {
 	client, err := kgo.NewClient(append(slices.Clone(c.reader.Options), kgo.SeedBrokers(c.reader.Brokers...))...)
 	if err != nil {
 		return err
@@ -79,10 +99,7 @@ func (c *Cursor) Each(ctx context.Context, visit func(Event) error) error {
 	for i, span := range spans {
 		partition := int32(i)
 		c.next[partition] = max(c.next[partition], span.start)
-		err := c.readPartition(ctx, log, partition, span.end, func(e Event) error {
-			e.Partitions = len(spans)
-			return visit(e)
-		})
+		err := c.readPartition(ctx, log, partition, span.end, func(record *kgo.Record) error { return visit(record, len(spans)) })
 		if err != nil {
 			return fmt.Errorf("topic %s partition %d offset %d: %w", c.topic, partition, c.next[partition], err)
 		}
@@ -90,7 +107,7 @@ func (c *Cursor) Each(ctx context.Context, visit func(Event) error) error {
 	return nil
 }
 
-func (c *Cursor) readPartition(ctx context.Context, log topicLog, partition int32, end int64, visit func(Event) error) error {
+func (c *Cursor) readPartition(ctx context.Context, log topicLog, partition int32, end int64, visit func(*kgo.Record) error) error {
 	for c.next[partition] < end {
 		page, err := retry(ctx, func(ctx context.Context) (page, error) {
 			return log.fetch(ctx, partition, span{start: c.next[partition], end: end})
@@ -100,11 +117,7 @@ func (c *Cursor) readPartition(ctx context.Context, log topicLog, partition int3
 		}
 		for _, record := range page.records {
 			c.next[partition] = record.Offset
-			event, err := c.reader.decode(ctx, record)
-			if err != nil {
-				return err
-			}
-			if err := visit(event); err != nil {
+			if err := visit(record); err != nil {
 				return err
 			}
 		}
