@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,7 +24,7 @@ func TestPolledSources(t *testing.T) {
   by_text: {poll: {cursor: tag, key: [id], every: 200ms, reconcile: %[1]s}}
   by_number: {poll: {cursor: seq, key: [id], every: 200ms, lookback: 10, reconcile: %[1]s}}`, reconcile))
 	}
-	// await waits for the number of records, then for a later write, which shows that no more came between.
+	// await counts the records once a later write has arrived, which shows that no more were sent.
 	sentinel := 1000
 	await := func(byTime, byText, byNumber int) {
 		t.Helper()
@@ -33,7 +34,7 @@ func TestPolledSources(t *testing.T) {
 			var events []audit.Event
 			r.AwaitRunning(view+" has the last row", func() bool {
 				events = r.Events("public." + view)
-				return len(events) > 0 && events[len(events)-1].After["id"] == int64(sentinel)
+				return len(events) >= want+sentinel-1000 && slices.ContainsFunc(events, func(e audit.Event) bool { return e.After["id"] == int64(sentinel) })
 			})
 			require.Len(t, events, want+sentinel-1000, view)
 		}

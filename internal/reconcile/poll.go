@@ -6,7 +6,6 @@ import (
 	"hash/fnv"
 	"maps"
 	"math"
-	"slices"
 	"time"
 
 	"pgcdc/catalog"
@@ -228,14 +227,14 @@ func (j *pollJob) digest() (sum uint64) {
 	return sum
 }
 
-// countNulls counts the rows that a poll cannot reach.
+// countNulls counts the rows that a poll cannot reach. Only a copy looks for NULL
+// keys, which the cursor's index cannot find.
 func (j *pollJob) countNulls(ctx context.Context, v view) (count int64, err error) {
-	if !j.all && j.progress.NullCursors == 0 && !slices.ContainsFunc(j.order, func(c catalog.Column) bool { return !c.NotNull }) {
-		return 0, nil
-	}
-	condition := "false"
-	for _, c := range j.order {
-		condition += " OR " + postgres.Identifier(c.Name) + " IS NULL"
+	condition := postgres.Identifier(j.order[0].Name) + " IS NULL"
+	for _, c := range j.order[1:] {
+		if j.all {
+			condition += " OR " + postgres.Identifier(c.Name) + " IS NULL"
+		}
 	}
 	err = j.selectColumns(nil).Also("count(*)").Where(condition).Each(ctx, v, func(values [][]byte) (bool, error) {
 		_, err := fmt.Sscan(string(values[0]), &count)

@@ -180,7 +180,7 @@ func Query[T any](r *Rig, sql string, args ...any) (value T) {
 // Await waits until a condition holds.
 func (r *Rig) Await(what string, condition func() bool) {
 	r.T.Helper()
-	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(30 * time.Millisecond) {
-		require.True(r.T, time.Now().Before(deadline), "gave up waiting until %s", what)
+	for start := time.Now(); !condition(); time.Sleep(min(20*time.Millisecond+time.Since(start)/20, 250*time.Millisecond)) {
+		require.Less(r.T, time.Since(start), Patience, "gave up waiting until %s", what)
 	}
 }
