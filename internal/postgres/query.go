@@ -83,6 +83,12 @@ func (q *Query) Order(columns []catalog.Column, limit int) *Query {
 	return q
 }
 
+// Limit stops after some rows, whichever come first.
+func (q *Query) Limit(rows int) *Query {
+	q.tail = fmt.Sprintf(" LIMIT %d", rows)
+	return q
+}
+
 func (q *Query) bind(c catalog.Column, value any) (placeholder string) {
 	if c.Type.Namespace != "" && !slices.Contains(q.namespaces, Identifier(c.Type.Namespace)) {
 		q.namespaces = append(q.namespaces, Identifier(c.Type.Namespace))

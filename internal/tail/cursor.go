@@ -117,6 +117,7 @@ func (t *tailer) event(ctx context.Context, c *cursor, r kafka.Record) (*Event, 
 		return nil, nil
 	}
 	e.Change = e.Clone()
+	e.KeyOnly = e.Op == record.Delete && onlyKey(e.Before)
 	return e, nil
 }
 

@@ -21,3 +21,16 @@ func (e *Event) Time() time.Time { return time.UnixMicro(e.CommitTime).UTC() }
 
 // isKey rests on the wire format, in which only a key's fields are required.
 func isKey(f record.Field) bool { return !f.Nullable }
+
+// onlyKey reports whether a row has a key and no other value. The wire pads a
+// deleted key with nulls that the row never held.
+func onlyKey(row record.Row) (keyed bool) {
+	for i, cell := range row.Cells() {
+		if isKey(row.Schema().Field(i)) {
+			keyed = true
+		} else if !cell.IsNull() || cell.Marked() {
+			return false
+		}
+	}
+	return keyed
+}

@@ -43,11 +43,11 @@ func (p *Printer) Line(e *Event) string {
 	row := e.Row()
 	for i, cell := range row.Cells() {
 		f := row.Schema().Field(i)
-		if e.KeyOnly && !e.After.Exists() && !isKey(f) {
+		if e.KeyOnly && !isKey(f) {
 			continue
 		}
 		value := p.value(f, cell)
-		if e.Before.Exists() && !e.KeyOnly && !e.Before.Cells()[i].Equal(cell) {
+		if e.Before.Exists() && !e.Before.Cells()[i].Equal(cell) {
 			value = p.value(f, e.Before.Cells()[i]) + p.Palette.Paint(screen.Yellow, "→") + value
 		}
 		parts = append(parts, p.Palette.Paint(screen.Dim, screen.Safe(f.Name)+"=")+value)

@@ -60,6 +60,7 @@ func TestTail(t *testing.T) {
 		`d a v1 {"id":2}`, `c a v1 {"id":3}`, `d flat v1 {"id":1}`,
 		`d a v1 {"id":3}`, `r a v2 {"id":1}`, `c odd v1 {"id":9007199254740993}`,
 	}, summaries(all))
+	assert.Equal(t, `{"id":3}`, string(all[7].Before))
 	assert.Equal(t, r.Name+".public.a.v2", all[8].Topic)
 	assert.Equal(t, `{"id":9007199254740993,"d":"12345678901234567890.1000","nan":"NaN","f":"-Infinity","b":"\\x00ff",`+
 		`"at":"2024-03-10T11:00:00.5Z","doc":"null","list":[1.5,null,"NaN"],"s":"\u001b[2J\n`+strings.Repeat("é", 100)+`"}`, string(all[9].After))

@@ -1,0 +1,228 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/control"
+	"pgcdc/internal/moment"
+	"pgcdc/internal/schema"
+	"pgcdc/internal/screen"
+	"pgcdc/internal/state"
+	"pgcdc/internal/topics"
+)
+
+func init() {
+	commands = append(commands, group(&cobra.Command{
+		Use:   "schema",
+		Short: "Show, compare and accept a table's versions",
+		Long: `Each migration of a table, and each change of its settings, makes a new version.
+A change is absorbed (the same Avro schema), compatible (a new schema on the same
+topic) or breaking (by default a new topic, and an alarm until it is accepted).`,
+		Example: `  pgcdc schema history orders
+  pgcdc schema show orders --as flink`,
+	}, schemaHistory(), schemaShow(), schemaDiff(), schemaAccept(), schemaInfer()))
+}
+
+func schemaHistory() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "history TABLE",
+		Short:   "List a table's versions",
+		Long:    `History lists a table's versions, and what changed in each. It needs only Kafka.`,
+		Example: `  pgcdc schema history orders`,
+		Args:    takes,
+		RunE: action(func(e *env) error {
+			_, t, err := e.namedTable()
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				fmt.Print(schema.HistoryText(screen.PaletteOf(os.Stdout), t.History))
+				return nil
+			}
+			for _, v := range t.History {
+				err = cmp.Or(err, printJSON(schema.Describe(t.History, v)))
+			}
+			return err
+		}, "name", "kafka"),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each version")
+	return cmd
+}
+
+func schemaShow() *cobra.Command {
+	var at, as string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "show TABLE",
+		Short: "Show a table's fields, Avro schema or Flink SQL",
+		Long: `Show prints a table's latest version, or the one in force at an LSN or a time.
+It needs only Kafka.
+
+The Flink SQL declares the topic as a table, and over that a view with the source's
+columns. It never holds a password.`,
+		Example: `  pgcdc schema show orders --at 16/B374D848
+  pgcdc schema show orders --as avro > orders.avsc
+  pgcdc schema show orders --as flink`,
+		Args: takes,
+		RunE: action(func(e *env) error {
+			if !slices.Contains([]string{"", "avro", "avro-key", "flink"}, as) {
+				return wrongCall{fmt.Errorf("--as: %q is not a form\n  fix: use avro, avro-key or flink", as)}
+			}
+			when, err := moment.Parse(at, time.Now())
+			if at != "" && err != nil {
+				return wrongCall{fmt.Errorf("--at: %w", err)}
+			}
+			s, t, err := e.namedTable()
+			if err != nil {
+				return err
+			}
+			v := t.History.Latest()
+			if at != "" {
+				if v, err = schema.At(t.History, when); err != nil {
+					return err
+				}
+			}
+			switch {
+			case asJSON:
+				return printJSON(schema.Describe(t.History, v))
+			case as == "flink":
+				fmt.Print(schema.Flink(e.cfg, s.Source.Registry, v))
+			case as != "":
+				return printAvro(v, as == "avro-key")
+			default:
+				fmt.Print(schema.VersionText(schema.Describe(t.History, v)))
+			}
+			return nil
+		}, "name", "kafka"),
+	}
+	cmd.Flags().StringVar(&at, "at", "", "the version at this LSN, RFC 3339 time, or duration ago such as 15m")
+	cmd.Flags().StringVar(&as, "as", "", "print avro (the value's schema), avro-key or flink")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.MarkFlagsMutuallyExclusive("as", "json")
+	return cmd
+}
+
+func printAvro(v *catalog.Version, ofKey bool) error {
+	key, text, err := topics.Layout(v).Schemas()
+	if err != nil {
+		return err
+	}
+	if ofKey {
+		text = key
+	}
+	if text == "" {
+		return errors.New("the table has no key, so its records have none")
+	}
+	var indented bytes.Buffer
+	if err = json.Indent(&indented, []byte(text), "", "  "); err == nil {
+		fmt.Println(indented.String())
+	}
+	return err
+}
+
+func schemaDiff() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "diff TABLE V1 V2",
+		Short:   "Compare two versions of a table",
+		Long:    `Diff lists what separates two versions, and what that means for consumers. It needs only Kafka.`,
+		Example: `  pgcdc schema diff orders v1 v3`,
+		Args:    takes,
+		RunE: action(func(e *env) error {
+			first, firstErr := schema.ParseNumber(e.args[1])
+			second, secondErr := schema.ParseNumber(e.args[2])
+			if err := cmp.Or(firstErr, secondErr); err != nil {
+				return wrongCall{err}
+			}
+			_, t, err := e.namedTable()
+			if err != nil {
+				return err
+			}
+			from, firstErr := schema.Numbered(t.History, first)
+			to, secondErr := schema.Numbered(t.History, second)
+			if err := cmp.Or(firstErr, secondErr); err != nil {
+				return err
+			}
+			d := schema.Diff(t.History, from, to)
+			if asJSON {
+				return printJSON(d)
+			}
+			fmt.Print(schema.DiffText(screen.PaletteOf(os.Stdout), from, to, d))
+			return nil
+		}, "name", "kafka"),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func schemaAccept() *cobra.Command {
+	return &cobra.Command{
+		Use:   "accept TABLE",
+		Short: "Clear the alarm of a breaking change",
+		Long: `Accept tells the running pipeline that a table's consumers have moved to its new
+topic. The old topic is kept.`,
+		Example: `  pgcdc schema accept orders`,
+		Args:    takes,
+		RunE: action(func(e *env) error {
+			_, t, err := e.namedTable()
+			if err != nil {
+				return err
+			}
+			if t.Alarm == "" {
+				fmt.Printf("%s has no breaking change to accept.\n", t.Name)
+				return nil
+			}
+			client, err := e.pipelineClient()
+			if err != nil {
+				return err
+			}
+			if err = client.Ask(e.ctx, control.Request{Action: control.Accept, Table: t.Name}, nil); err == nil {
+				fmt.Printf("Accepted for %s: %s.\n", t.Name, screen.Safe(t.Alarm))
+			}
+			return err
+		}, "name", "postgres", "kafka"),
+	}
+}
+
+func schemaInfer() *cobra.Command {
+	return &cobra.Command{
+		Use:   "infer TABLE",
+		Short: "Print a starting contract for a table",
+		Long: `Infer prints, as YAML for the config file, a contract that a table satisfies. It
+samples JSON columns to suggest a flatten, and leaves out excluded columns. The
+table need not be captured yet, and then only Postgres is needed.`,
+		Example: `  pgcdc schema infer orders`,
+		Args:    takes,
+		RunE: action(func(e *env) error {
+			name, err := e.tableName()
+			if err != nil {
+				return err
+			}
+			s, err := state.Parse(nil)
+			if e.cfg.Require("name", "kafka") == nil {
+				s, err = state.NewReader(e.cfg.Name).Peek(e.ctx, e.kafka)
+			}
+			if err != nil {
+				return err
+			}
+			db, err := e.postgres()
+			if err != nil {
+				return err
+			}
+			text, err := schema.Infer(e.ctx, e.cfg, db, s, name)
+			fmt.Print(text)
+			return err
+		}, "postgres"),
+	}
+}
