@@ -26,7 +26,7 @@ func arrayParser(parseElement parser, delimiter byte) parser {
 				return false
 			}
 			list, flat = record.AppendElement(list, *into), !into.Marked()
-			if rest[0] == delimiter {
+			if rest[0] == delimiter && len(rest) > 2 {
 				rest = rest[1:]
 			} else if len(rest) > 1 {
 				return false

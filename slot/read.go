@@ -38,6 +38,7 @@ type scanner struct {
 	stream     *Stream
 	commitTime uint64 // of the transaction being sent, on the server's clock
 	backlog    bool
+	started    bool
 }
 
 func (s *Stream) read() error {
@@ -138,6 +139,10 @@ func (sc *scanner) frame(frame []byte) error {
 	case 'd':
 		return sc.copyData(frame)
 	case 'W':
+		if sc.started {
+			return errMalformed
+		}
+		sc.started = true
 		close(sc.stream.started)
 	case 'c', 'C':
 		return errEnded

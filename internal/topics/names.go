@@ -27,8 +27,8 @@ func DeadLetters(pipeline string) string { return pipeline + ".dead-letters" }
 // TransactionalID is the id under which a pipeline or replay produces.
 func TransactionalID(name string) string { return name + ".pgcdc" }
 
-// Kafka's limit is 249; the rest is room for a generation and a replay's prefix.
-const maxNameLength = 190
+// Kafka's limit is 249. The rest is room for a pipeline's name and a generation.
+const maxNameLength = 185
 
 // Name chooses the topic of a table's generation. Kafka treats "." and "_" as
 // one character, so a name that would collide with one of the taken names gets

@@ -1,0 +1,150 @@
+package catalog_test
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"pgcdc/catalog"
+	"pgcdc/record"
+)
+
+func numeric(precision, scale int32) catalog.Type {
+	modifier := precision<<16 + scale&0x7ff + 4
+	return catalog.Type{OID: pgtype.NumericOID, Base: pgtype.NumericOID, Modifier: modifier, BaseModifier: modifier}
+}
+
+var types = map[string]catalog.Type{
+	"":       {OID: pgtype.Int4OID, Base: pgtype.Int4OID},
+	"bigint": {OID: pgtype.Int8OID, Base: pgtype.Int8OID},
+	"float":  {OID: pgtype.Float8OID, Base: pgtype.Float8OID},
+	"text":   {OID: pgtype.TextOID, Base: pgtype.TextOID},
+	"8,2":    numeric(8, 2), "38,2": numeric(38, 2), "39,2": numeric(39, 2), "10,4": numeric(10, 4),
+}
+
+// version reads columns like "1:id 2:n:bigint". The first is the key.
+func version(columns string) *catalog.Version {
+	v := &catalog.Version{Shape: catalog.Shape{OID: 1}}
+	for column := range strings.FieldsSeq(columns) {
+		parts := strings.Split(column+":", ":")
+		number, _ := strconv.Atoi(parts[0])
+		t := types[parts[2]]
+		t.Name = parts[2]
+		v.Shape.Columns = append(v.Shape.Columns, catalog.Column{Number: int16(number), Name: parts[1], Type: t})
+	}
+	key := v.Shape.Columns[0].Name
+	v.Shape.Key, v.Key = []string{key}, []catalog.KeyField{{Field: key, Column: key}}
+	v.Schema, _ = catalog.SchemaOf(v.Shape.Columns, v.Shape.Key)
+	return v
+}
+
+func history(versions string) (h catalog.History) {
+	for i, columns := range strings.Split(versions, ">") {
+		v := version(columns)
+		v.Number, v.Position, v.Shape = i+1, record.Position{Commit: record.LSN(10 * (i + 1))}, h.Trace(v.Shape)
+		h = append(h, v)
+	}
+	return h
+}
+
+func TestClassify(t *testing.T) {
+	for versions, want := range map[string]string{
+		"1:id 2:n > 1:id 2:n":                     "unchanged full",
+		"1:id 2:n > 1:id:bigint 2:n:bigint":       "absorbed full",
+		"1:id 2:n:8,2 > 1:id 2:n:38,2":            "absorbed full",
+		"1:id 2:n > 1:id 2:m 3:c":                 "compatible full",
+		"1:id 2:n > 1:id":                         "compatible full",
+		"1:id 2:n:8,2 > 1:id 2:n:39,2":            "breaking none",
+		"1:id 2:n:8,2 > 1:id 2:n:10,4":            "breaking none",
+		"1:id 2:n > 1:id 2:n:float":               "breaking backward",
+		"1:id 2:n:float > 1:id 2:n":               "breaking forward",
+		"1:id 2:n 3:f:float > 1:id 2:n:float 3:f": "breaking none",
+		"1:id 2:n > 1:id > 1:id 3:n:text":         "breaking none",
+		"1:id 2:n > 1:id:text 2:n":                "breaking none, another key",
+		"1:id 2:n > 2:n 1:id":                     "breaking none, another key",
+	} {
+		h := history(versions)
+		d := catalog.Classify(h[:len(h)-1], h.Latest())
+		got := fmt.Sprint(d.Class, " ", d.Compatibility)
+		if d.KeyChanged {
+			got += ", another key"
+		}
+		assert.Equal(t, want, got, versions)
+	}
+}
+
+func TestNumericMapping(t *testing.T) {
+	for want, numerics := range map[string][]catalog.Type{
+		"decimal(38,0)": {numeric(38, 0), numeric(3, -35)},
+		"decimal(38,5)": {numeric(2, 5)},
+		"string":        {numeric(39, 0), numeric(3, -36), numeric(2, 39), {Base: pgtype.NumericOID, BaseModifier: -1}},
+	} {
+		for _, n := range numerics {
+			assert.Equal(t, want, n.Field("n").TypeName())
+		}
+	}
+}
+
+func TestInferIdentifiesColumnsByOrder(t *testing.T) {
+	before := version("1:id 2:a 3:b 5:c")
+	for names, want := range map[string]string{
+		"id a b c d": "1 2 3 5 0",
+		"id b c":     "1 3 5",
+		"key x b c":  "1 2 3 5", // renamed ahead of a known column
+		"id x c":     "1 0 5",   // either of two
+		"id a b x":   "1 2 3 0", // renamed, or dropped and added
+		"id b a c":   "1 0 0 0", // the order shows that names were reused
+		"id a x b c": "1 2 0 0 0",
+	} {
+		r := &catalog.Relation{OID: 1}
+		for i, name := range strings.Fields(names) {
+			r.Columns = append(r.Columns, catalog.RelationColumn{Name: name, Identity: i == 0})
+		}
+		shape, identified := r.Infer(&before.Shape, make([]catalog.Type, len(r.Columns)), false)
+		require.True(t, identified)
+		var numbers []string
+		for _, c := range shape.Columns {
+			numbers = append(numbers, fmt.Sprint(c.Number))
+		}
+		assert.Equal(t, want, strings.Join(numbers, " "), names)
+	}
+}
+
+func TestTraceFollowsNames(t *testing.T) {
+	for versions, want := range map[string]string{
+		"1:id 2:card > 1:id 2:pan > 1:id 2:x":     "[pan card] []",
+		"1:id 2:card > 1:id 3:x":                  "[] []",
+		"1:id 2:card > 1:id 0:x":                  "[] [card]",
+		"1:id 2:card > 1:id 0:x > 1:id 0:y":       "[] [x card]",
+		"1:id 2:card > 1:id 0:x > 1:id 2:x":       "[card] []",
+		"1:id 2:card > 1:id 0:x > 1:id 3:x":       "[] []",
+		"1:id > 1:id 0:card > 1:id 2:x":           "[] [card]",
+		"1:id 2:card 3:note > 1:id 0:card 0:note": "[] [card note]",
+	} {
+		columns := history(versions).Latest().Shape.Columns
+		last := columns[len(columns)-1]
+		assert.Equal(t, want, fmt.Sprint(last.Former, last.Maybe), versions)
+	}
+}
+
+func ExampleClassify() {
+	h := history("1:id 2:total:8,2 > 1:id 2:total:10,4")
+	d := catalog.Classify(h[:1], h.Latest())
+	fmt.Println(d.Class, "-", d.Edits[1])
+	// Output: breaking - total: published as decimal(38,4), was decimal(38,2)
+}
+
+func ExampleHistory_At() {
+	h := history("1:id > 1:id 2:note") // from LSN 10, and from LSN 20
+	for _, lsn := range []record.LSN{19, 20} {
+		fmt.Println(h.At(record.Position{Commit: lsn}).Number)
+	}
+	// Output:
+	// 1
+	// 2
+}
