@@ -20,17 +20,23 @@ func Java() (string, error) {
 }
 
 // FetchJars returns a folder in the user's cache that holds the artifacts
-// (group:artifact:version) and their dependencies. It is filled once for each name.
+// (group:artifact:version) and their dependencies. After a space, an artifact
+// may name dependencies to leave out. The folder is filled once for each name.
 func FetchJars(name string, artifacts ...string) (string, error) {
 	var dependencies strings.Builder
 	for _, artifact := range artifacts {
+		artifact, without, _ := strings.Cut(artifact, " ")
 		parts := strings.Split(artifact, ":")
 		if len(parts) != 3 {
 			return "", fmt.Errorf("artifact %q is not of the form group:artifact:version", artifact)
 		}
 		fmt.Fprintf(&dependencies,
-			"<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>",
+			"<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version><exclusions>",
 			parts[0], parts[1], parts[2])
+		for excluded := range strings.FieldsSeq(without) {
+			fmt.Fprintf(&dependencies, "<exclusion><groupId>*</groupId><artifactId>%s</artifactId></exclusion>", excluded)
+		}
+		dependencies.WriteString("</exclusions></dependency>")
 	}
 	return fetchWithMaven(name, dependencies.String(), "copy-dependencies", "-DincludeScope=runtime")
 }
