@@ -1,4 +1,11 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BINARY := bin/pgcdc
+PREFIX ?= /usr/local
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+VERSIONS := 14 15 16 17 18
+# Root's tests run Postgres as another user, who may not enter root's home.
+SERVERS := $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/pgcdc
 
 # Each package under test may start its own Postgres and Kafka, so few run at once.
 # Results are not cached, since the cache cannot see the binary that the tests run.
@@ -8,16 +15,48 @@ TAGS := long,pagila,bench
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build test test-long test-pagila lint
+.PHONY: build demo install install-extras dist test test-long test-versions test-pagila lint
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgcdc ./cmd/pgcdc
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BINARY)' ./cmd/pgcdc
+
+demo:
+	@go build -buildvcs=false -o bin/demo ./internal/demo
+	@bin/demo
+
+install: build
+	$(MAKE) install-extras
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/pgcdc '$(DESTDIR)$(PREFIX)/bin'
+
+# The completions and the manual, which the archives hold too.
+install-extras: SHARE = $(DESTDIR)$(PREFIX)/share
+install-extras:
+	install -d '$(SHARE)/bash-completion/completions' '$(SHARE)/zsh/site-functions' '$(SHARE)/fish/vendor_completions.d' '$(SHARE)/doc/pgcdc'
+	bin/pgcdc completion bash >'$(SHARE)/bash-completion/completions/pgcdc'
+	bin/pgcdc completion zsh >'$(SHARE)/zsh/site-functions/_pgcdc'
+	bin/pgcdc completion fish >'$(SHARE)/fish/vendor_completions.d/pgcdc.fish'
+	install -m 644 docs/*.md deploy/alerts.yml deploy/dashboard.json '$(SHARE)/doc/pgcdc'
+
+dist: build
+	deploy/dist.sh '$(VERSION)' $(PLATFORMS)
 
 test:
 	$(GO_TEST) -timeout 30m ./...
 
 test-long:
 	$(GO_TEST) -timeout 3h -tags long ./...
+
+test-versions: $(VERSIONS:%=$(SERVERS)/postgres-%/bin/initdb)
+	@failed=; for version in $(VERSIONS); do \
+		echo "Postgres $$version"; \
+		PGCDC_TEST_PG_BIN="$(SERVERS)/postgres-$$version/bin" go test -p 2 -count 1 -timeout 30m ./internal/e2e/... || failed="$$failed $$version"; \
+	done; \
+	test -z "$$failed" || { echo "failed on Postgres$$failed"; exit 1; }
+
+$(SERVERS)/postgres-%/bin/initdb:
+	$(if $(shell command -v micromamba),,$(error Postgres $* is installed with micromamba: get it with "brew install micromamba", or see mamba.readthedocs.io))
+	micromamba create --yes --quiet --prefix '$(SERVERS)/postgres-$*' --channel conda-forge 'postgresql=$*'
 
 test-pagila:
 	$(if $(PAGILA_DIR),,$(error set PAGILA_DIR to the folder that holds pagila's SQL files))
