@@ -195,7 +195,9 @@ func builtinRegistry(listen string) string {
 	return "http://" + net.JoinHostPort(host, port)
 }
 
-func identifier(name string) string { return "`" + strings.ReplaceAll(screen.Safe(name), "`", "``") + "`" }
+func identifier(name string) string {
+	return "`" + strings.ReplaceAll(screen.Safe(name), "`", "``") + "`"
+}
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 

@@ -2,6 +2,8 @@
 package screen
 
 import (
+	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"strconv"
@@ -94,4 +96,38 @@ func Columns(rows [][]string) string {
 		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
 	return trimmed.String()
+}
+
+// Progress is how many rows are done, of an estimate that may be too low or unknown.
+func Progress(rows, estimate int64) string {
+	if estimate <= rows {
+		return Count(rows, "row")
+	}
+	return fmt.Sprintf("%s of about %s (%d%%)", humanize.Comma(rows), Count(estimate, "row"), 100*rows/estimate)
+}
+
+// Confirm asks a question on the terminal. Anything but yes is no.
+func Confirm(ctx context.Context, question string) bool {
+	fmt.Fprint(os.Stderr, question, " [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		fmt.Fprintln(os.Stderr)
+		return false
+	}
+}
+
+// NewPage clears a terminal, and elsewhere writes a line with the time.
+func NewPage(f *os.File) {
+	if IsTerminal(f) {
+		fmt.Fprint(f, "\x1b[H\x1b[J")
+	} else {
+		fmt.Fprintln(f, "---", Time(time.Now()))
+	}
 }

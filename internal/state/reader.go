@@ -15,6 +15,7 @@ import (
 
 // Reader reads a pipeline's state, and each later time only what is new.
 type Reader struct {
+	name    string
 	topic   string
 	records map[string][]byte
 	next    int64
@@ -22,7 +23,7 @@ type Reader struct {
 
 // NewReader reads the state of the named pipeline.
 func NewReader(pipeline string) *Reader {
-	return &Reader{topic: topics.State(pipeline), records: map[string][]byte{}}
+	return &Reader{name: pipeline, topic: topics.State(pipeline), records: map[string][]byte{}}
 }
 
 // Peek returns a recent state without waiting. It may miss the latest commits.
@@ -67,9 +68,14 @@ func (r *Reader) read(ctx context.Context, client *kafka.Client, offsets func(co
 
 // Load peeks at the state of a pipeline that must have run.
 func Load(ctx context.Context, client *kafka.Client, pipeline string) (*State, error) {
-	s, err := NewReader(pipeline).Peek(ctx, client)
+	return NewReader(pipeline).Load(ctx, client)
+}
+
+// Load is [Reader.Peek] for a pipeline that must have run.
+func (r *Reader) Load(ctx context.Context, client *kafka.Client) (*State, error) {
+	s, err := r.Peek(ctx, client)
 	if err == nil && !s.Exists() {
-		return nil, fmt.Errorf("there is no pipeline named %s on this Kafka cluster\n  fix: check the settings name and kafka, or start it with pgcdc run", pipeline)
+		return nil, fmt.Errorf("there is no pipeline named %s on this Kafka cluster\n  fix: check the settings name and kafka, or start it with pgcdc run", r.name)
 	}
 	return s, err
 }

@@ -27,17 +27,17 @@ type tailer struct {
 	Options
 	kafka   *kafka.Client
 	states  *state.Reader
-	tables map[record.Table]*table
+	tables  map[record.Table]*table
 	cursors map[partition]*cursor
 }
 
 // Read calls each for every committed change, and pause whenever it is about to wait.
 func Read(ctx context.Context, client *kafka.Client, o Options, each func(*Event) error, pause func() error) error {
-	s, err := state.Load(ctx, client, o.Pipeline)
+	t := &tailer{Options: o, kafka: client, states: state.NewReader(o.Pipeline), tables: map[record.Table]*table{}, cursors: map[partition]*cursor{}}
+	s, err := t.states.Load(ctx, client)
 	if err != nil {
 		return err
 	}
-	t := &tailer{Options: o, kafka: client, states: state.NewReader(o.Pipeline), tables: map[record.Table]*table{}, cursors: map[partition]*cursor{}}
 	if err := t.learn(s); err != nil {
 		return err
 	}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pgcdc/internal/screen"
+	"pgcdc/internal/status"
+)
+
+func init() {
+	var watch, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the position, lag, held WAL, replay window and each table's state",
+		Long: `Status shows how a pipeline and its tables are doing, and what needs a person.
+Without Postgres it shows what Kafka knows. To measure the lag, it may write one
+small logical message to the WAL.
+
+It exits 1 while a breaking change has not been accepted, a captured table is
+blocked, or the slot is lost. A stopped pipeline and stale or skipped tables are
+warnings.`,
+		Example: `  pgcdc status --watch
+  pgcdc status --json | jq .lag_seconds`,
+		Args: cobra.NoArgs,
+		RunE: action(func(e *env) error {
+			reporter := status.NewReporter(e.cfg, e.kafka)
+			defer reporter.Close()
+			if watch {
+				return watchStatus(e, reporter, asJSON)
+			}
+			report, err := reporter.Report(e.ctx)
+			if err != nil {
+				return err
+			}
+			if err := printStatus(report, asJSON); err != nil || !report.Failed() {
+				return err
+			}
+			return errFound
+		}, "name", "kafka"),
+	}
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "report again every 2 s, until interrupted")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print each report as a line of JSON")
+	commands = append(commands, cmd)
+}
+
+func printStatus(report *status.Report, asJSON bool) error {
+	if asJSON {
+		return printJSON(report)
+	}
+	_, err := fmt.Print(report.Text(screen.PaletteOf(os.Stdout)))
+	return err
+}
+
+// watchStatus goes on through outages, which is when it is most wanted.
+func watchStatus(e *env, reporter *status.Reporter, asJSON bool) error {
+	for tick := time.Tick(2 * time.Second); ; {
+		report, err := reporter.Report(e.ctx)
+		if e.ctx.Err() != nil {
+			return nil
+		}
+		if !asJSON {
+			screen.NewPage(os.Stdout)
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "pgcdc:", err)
+		} else if err := printStatus(report, asJSON); err != nil {
+			return err
+		}
+		select {
+		case <-tick:
+		case <-e.ctx.Done():
+		}
+	}
+}

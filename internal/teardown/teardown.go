@@ -1,0 +1,131 @@
+// Package teardown removes what a pipeline has made in Postgres and Kafka.
+package teardown
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/internal/postgres"
+	"pgcdc/internal/screen"
+	"pgcdc/internal/state"
+	"pgcdc/internal/topics"
+	"pgcdc/slot"
+)
+
+// Item is one thing to remove.
+type Item struct {
+	Kind, Name, Note string
+	remove           func(context.Context) error
+}
+
+// Plan is what there is to remove, in an order that can be broken off and taken
+// up again, and what has been found and stays.
+type Plan struct {
+	Items []Item
+	Kept  []string
+}
+
+// Survey finds a pipeline's slots and its own publication. It needs no Kafka, so
+// that the WAL can be freed while that is down.
+func Survey(ctx context.Context, cfg *config.Config, db *postgres.DB) (*Plan, error) {
+	p := &Plan{}
+	// The live slot goes first: Postgres refuses to drop it under a pipeline that has just started.
+	for _, name := range []string{cfg.Slot(), postgres.TrailingSlot(cfg)} {
+		if err := p.addSlot(ctx, cfg, db, name); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.Publication != "" {
+		p.Kept = append(p.Kept, "publication "+cfg.Publication+", which pgcdc did not make")
+	}
+	own := slot.Publication(cfg.Slot())
+	exists, err := own.Check(ctx, db)
+	if err != nil && !errors.Is(err, slot.ErrIncomplete) {
+		return nil, err
+	}
+	if (exists || err != nil) && cfg.Publication != cfg.Slot() {
+		p.Items = append(p.Items, Item{"publication", cfg.Slot(), "", func(ctx context.Context) error { return own.Drop(ctx, db) }})
+	}
+	return p, nil
+}
+
+func (p *Plan) addSlot(ctx context.Context, cfg *config.Config, db *postgres.DB, name string) error {
+	var database string
+	if err := db.QueryRow(ctx, "SELECT current_database()").Scan(&database); err != nil {
+		return err
+	}
+	running := fmt.Errorf("pipeline %s is running: slot %s is in use\n  fix: stop pgcdc run, and its standbys", cfg.Name, name)
+	switch info, err := slot.Describe(ctx, db, name); {
+	case err != nil || !info.Exists:
+		return err
+	case info.Database != database:
+		p.Kept = append(p.Kept, fmt.Sprintf("slot %s, which belongs to database %q", name, info.Database))
+	case info.Active:
+		return running
+	default:
+		p.Items = append(p.Items, Item{"slot", name, "holds " + humanize.IBytes(uint64(info.Held())) + " of WAL", func(ctx context.Context) error {
+			if err := slot.Drop(ctx, db, name); !slot.InUse(err) {
+				return err
+			}
+			return running
+		}})
+	}
+	return nil
+}
+
+// AddTopics adds every topic of the pipeline. The state goes last, since it names the others.
+func (p *Plan) AddTopics(ctx context.Context, cfg *config.Config, db *postgres.DB, client *kafka.Client) error {
+	s, err := state.NewReader(cfg.Name).Peek(ctx, client)
+	if err != nil {
+		return err
+	}
+	// Only the pipeline's own database can show that it is not running.
+	if s.Exists() {
+		if err := s.Source.Require(ctx, db); err != nil {
+			return err
+		}
+	}
+	if s.Source.Registry != "" {
+		p.Kept = append(p.Kept, "the topics' subjects in the registry at "+s.Source.Registry)
+	}
+	names := slices.Concat(s.Topics(), []string{topics.DeadLetters(cfg.Name), topics.Schemas(cfg.Name), topics.Control(cfg.Name), topics.State(cfg.Name)})
+	existing, err := client.DescribeTopics(ctx, names...)
+	for _, name := range names {
+		if _, exists := existing[name]; exists {
+			p.Items = append(p.Items, Item{"topic", name, "", func(ctx context.Context) error { return client.DeleteTopics(ctx, name) }})
+		}
+	}
+	return err
+}
+
+// Remove carries the plan out, up to the first failure.
+func (p *Plan) Remove(ctx context.Context) error {
+	for i, item := range p.Items {
+		if err := item.remove(ctx); err != nil {
+			return fmt.Errorf("stopped at %s %s, with %d of %d removed: %w", item.Kind, item.Name, i, len(p.Items), err)
+		}
+	}
+	return nil
+}
+
+// Text lists what goes and what stays.
+func (p *Plan) Text(pipeline string) string {
+	text := "Pipeline " + pipeline + " has nothing to remove.\n"
+	if len(p.Items) > 0 {
+		var rows [][]string
+		for _, item := range p.Items {
+			rows = append(rows, []string{"  " + item.Kind, item.Name, item.Note})
+		}
+		text = "To remove, of pipeline " + pipeline + ":\n" + screen.Columns(rows)
+	}
+	for _, kept := range p.Kept {
+		text += "Keeping " + screen.Safe(kept) + ".\n"
+	}
+	return text
+}
