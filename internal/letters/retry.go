@@ -42,13 +42,13 @@ func (b *Box) Retry(ctx context.Context, pipeline *control.Client) (outcomes []O
 	}
 	var failures []error
 	for _, name := range slices.SortedFunc(maps.Keys(piles), record.Table.Compare) {
-		rejected, err := b.retry(ctx, pipeline, b.tables[name], piles[name])
-		if err != nil && (ctx.Err() != nil || errors.Is(err, control.ErrNotRunning)) {
-			return outcomes, err
-		} else if err != nil {
-			failures = append(failures, err)
-		} else {
+		switch rejected, err := b.retry(ctx, pipeline, b.tables[name], piles[name]); {
+		case err == nil:
 			outcomes = append(outcomes, Outcome{name.String(), len(piles[name]), rejected})
+		case ctx.Err() != nil || errors.Is(err, control.ErrNotRunning):
+			return outcomes, err
+		default:
+			failures = append(failures, err)
 		}
 	}
 	return outcomes, errors.Join(failures...)

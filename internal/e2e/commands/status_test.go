@@ -13,11 +13,10 @@ import (
 	"pgcdc/record"
 )
 
-func statusOf(t *testing.T, r *rig.Rig, exit int, flags ...string) (report status.Report, states map[string]string) {
+func statusOf(t *testing.T, r *rig.Rig, flags ...string) (report status.Report, states map[string]string) {
 	t.Helper()
-	result := r.Try(append([]string{"status", "--json"}, flags...)...)
-	require.Equal(t, exit, result.Status, result.Out+result.Err)
-	report, states = parse[status.Report](t, result.Out)[0], map[string]string{}
+	output := r.Run(append([]string{"status", "--json"}, flags...)...)
+	report, states = parse[status.Report](t, output)[0], map[string]string{}
 	for _, table := range report.Tables {
 		states[table.Table] = table.State
 	}
@@ -39,10 +38,10 @@ func TestStatusAndSnapshot(t *testing.T) {
 	r.SQL(`INSERT INTO keyless VALUES (1)`)
 	r.Await("status has seen the pipeline catch up", func() bool {
 		written := walEnd(r)
-		report, _ := statusOf(t, r, 0)
+		report, _ := statusOf(t, r)
 		return report.Position.Commit > written && *report.LagSeconds < 5
 	})
-	report, states := statusOf(t, r, 0)
+	report, states := statusOf(t, r)
 	assert.True(t, *report.Running)
 	assert.Positive(t, *report.HeldWAL)
 	assert.Equal(t, map[string]string{"public.t": "streaming", "public.other": "streaming", "public.keyless": "skipped"}, states)
@@ -56,7 +55,7 @@ func TestStatusAndSnapshot(t *testing.T) {
 	require.Zero(t, copying.Status, copying.Err)
 	assert.Contains(t, copying.Out, "Copied public.t in ")
 	assert.NotContains(t, copying.Err, "\r")
-	_, states = statusOf(t, r, 0)
+	_, states = statusOf(t, r)
 	assert.Equal(t, "streaming", states["public.t"])
 	r.Sync().Equal("public.t")
 
@@ -71,13 +70,13 @@ func TestStatusAndSnapshot(t *testing.T) {
 	require.NoError(t, watcher.WaitForLog("  not running\n", rig.Patience))
 	require.NoError(t, watcher.Signal(syscall.SIGINT))
 	assert.Contains(t, r.Fails(1, "snapshot", "t"), "is not running")
-	report, _ = statusOf(t, r, 0)
+	report, _ = statusOf(t, r)
 	assert.Greater(t, *report.LagBytes, int64(50_000))
 	assert.Positive(t, *report.LagSeconds)
 
 	nobody, err := testbed.FreeAddr()
 	require.NoError(t, err)
-	blind, states := statusOf(t, r, 0, "--postgres", "postgres://cdc:hunter2@"+nobody+"/shop")
+	blind, states := statusOf(t, r, "--postgres", "postgres://cdc:hunter2@"+nobody+"/shop")
 	assert.Nil(t, blind.Running)
 	assert.Equal(t, report.Position, blind.Position)
 	assert.Equal(t, "gone", states["public.other"])
