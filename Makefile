@@ -10,12 +10,12 @@ SERVERS := $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(H
 # Each package under test may start its own Postgres and Kafka, so few run at once.
 # Results are not cached, since the cache cannot see the binary that the tests run.
 GO_TEST := go test -race -p 2 -count 1
-TAGS := long,pagila,bench
+TAGS := long,pagila,bench,torture
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build demo install install-extras dist test test-long test-versions test-pagila lint
+.PHONY: build demo install install-extras dist test test-long test-versions test-pagila lint torture torture-planted scale soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BINARY)' ./cmd/pgcdc
@@ -61,6 +61,21 @@ $(SERVERS)/postgres-%/bin/initdb:
 test-pagila:
 	$(if $(PAGILA_DIR),,$(error set PAGILA_DIR to the folder that holds pagila's SQL files))
 	PAGILA_DIR='$(abspath $(PAGILA_DIR))' go test -count 1 -timeout 30m -tags pagila -run Pagila ./internal/e2e
+
+# The race detector would leave the faults little to hit.
+TORTURE := go test -count 1 -timeout 0 -v -tags torture ./internal/torture
+
+torture:
+	$(TORTURE) -run TestTorture -seeds $(or $(SEEDS),1-20) -duration $(or $(DURATION),35s)
+
+torture-planted:
+	$(TORTURE) -run TestPlanted
+
+scale:
+	$(TORTURE) -run TestScale
+
+soak:
+	$(TORTURE) -run TestSoak -duration $(or $(DURATION),30m)
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags $(TAGS) ./...
