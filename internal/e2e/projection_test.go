@@ -28,6 +28,12 @@ func TestExcludedColumnReachesNothing(t *testing.T) {
 	events := r.Start().Sync().Equal("public.t", audit.Ignore("y"))
 	require.Equal(t, []string{"id", "n", "note"}, events[len(events)-1].Columns)
 
+	// Settings go by name, so under a new one the table waits for its own.
+	r.SQL(`ALTER TABLE t RENAME TO u; INSERT INTO u VALUES (6, 6); ALTER TABLE u RENAME TO v`).Sync()
+	require.Equal(t, "skipped", r.Table("public.v").Condition())
+	require.Empty(t, append(r.Events("public.u"), r.Events("public.v")...))
+	r.SQL(`ALTER TABLE v RENAME TO t`).Sync()
+
 	spills := t.TempDir()
 	r.Run("replay", "--from", from, "--prefix", r.Name+"again")
 	r.Run("replay", "--from", from, "--dir", spills+"/replay")

@@ -50,6 +50,9 @@ func (s Settings) Publishes(c catalog.Column) bool {
 	return !listed(s.ExcludeColumns, append(c.Names(), c.Maybe...)) && (len(s.Columns) == 0 || listed(s.Columns, c.Names()))
 }
 
+// Withholds reports whether the settings choose among the table's columns.
+func (s Settings) Withholds() bool { return len(s.Columns)+len(s.ExcludeColumns) > 0 }
+
 // CheckNames fails if the settings name a column that the table has never had.
 func (s Settings) CheckNames(table record.Table, h catalog.History, now *catalog.Shape) error {
 	var present, had []string

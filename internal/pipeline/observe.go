@@ -159,12 +159,13 @@ func (s *session) setLeaves(t *table, now *catalog.Fingerprint, at record.LSN) (
 			t.Leaves[oid], left = state.Span{From: span.From, To: at}, true
 		}
 	}
-	// A former partition matters for as long as its rows can be read again.
+	// A former partition matters for as long as its rows can be read again, and
+	// for good if it holds columns that are left out.
 	horizon := s.state.Checkpoint.Resume().Commit
 	if len(s.state.Window) > 0 {
 		horizon = min(horizon, s.state.Window[0].LSN)
 	}
-	maps.DeleteFunc(t.Leaves, func(_ uint32, span state.Span) bool { return span.To != 0 && span.To < horizon })
+	maps.DeleteFunc(t.Leaves, func(_ uint32, span state.Span) bool { return span.To != 0 && span.To < horizon && !t.settings.Withholds() })
 	if left && t.mapping != nil {
 		s.decoder.Unbind(t.mapping.Target)
 	}

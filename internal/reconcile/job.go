@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -153,6 +154,7 @@ func (s *Source) stepAlone(ctx context.Context, job Job, apply func(*state.Table
 // Afterwards, every change streamed before the call is visible.
 func (s *Source) awaitWriters(ctx context.Context) error {
 	var waiting []uint32
+	told := false
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
 		writers, err := s.DB.Writers(ctx, s.Fingerprint.Relations())
 		if err != nil {
@@ -164,6 +166,10 @@ func (s *Source) awaitWriters(ctx context.Context) error {
 		}
 		if waiting = slices.DeleteFunc(waiting, func(xid uint32) bool { return !slices.Contains(now, xid) }); len(waiting) == 0 {
 			return nil
+		}
+		if pause == time.Second && !told {
+			slog.Info("a read waits for open transactions that write to the table", "table", s.version().Table, "transactions", waiting)
+			told = true
 		}
 		if _, err := receive(ctx, time.After(pause)); err != nil {
 			return err

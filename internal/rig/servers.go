@@ -20,11 +20,12 @@ var (
 	stops  []func()
 
 	binary         = sync.OnceValues(func() (string, error) { return testbed.BuildBinary(raceEnabled) })
-	sharedPostgres = shared(func() (*testbed.Postgres, error) { return testbed.StartPostgres(testbed.PostgresOptions{}) })
-	sharedKafka    = shared(func() (*testbed.Kafka, error) { return testbed.StartKafka(testbed.KafkaOptions{}) })
+	sharedPostgres = Shared(func() (*testbed.Postgres, error) { return testbed.StartPostgres(testbed.PostgresOptions{}) })
+	sharedKafka    = Shared(func() (*testbed.Kafka, error) { return testbed.StartKafka(testbed.KafkaOptions{}) })
 )
 
-func shared[T interface{ Stop() }](start func() (T, error)) func() (T, error) {
+// Shared starts a server on first use, and has Main stop it.
+func Shared[T interface{ Stop() }](start func() (T, error)) func() (T, error) {
 	return sync.OnceValues(func() (T, error) {
 		server, err := start()
 		if err == nil {

@@ -1,0 +1,93 @@
+//go:build bench
+
+package bench
+
+import (
+	"maps"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"pgcdc/internal/rig"
+	"pgcdc/internal/testbed"
+)
+
+var (
+	worker = rig.Shared(func() (*testbed.Connect, error) {
+		cluster, err := broker()
+		if err != nil {
+			return nil, err
+		}
+		return testbed.StartConnect(testbed.ConnectOptions{
+			Kafka: cluster, Plugins: []testbed.Plugin{testbed.DebeziumPostgres},
+			JVMFlags: []string{"-Xms2G", "-Xmx2G", "-Xmn1500M", "-XX:+UseParallelGC"},
+		})
+	})
+	warmWorker sync.Once
+
+	forLatency = map[string]string{"poll.interval.ms": "1", "producer.override.linger.ms": "0"}
+)
+
+// debezium is a connector on a rig's database, tuned for throughput and at-least-once.
+type debezium struct {
+	*testbed.Connect
+	r        *rig.Rig
+	name     string
+	settings map[string]string
+}
+
+// newDebezium warms the worker with a million records the first time.
+func newDebezium(b *testing.B, r *rig.Rig, overrides map[string]string) *debezium {
+	warmWorker.Do(func() {
+		warm := newRig(b).SQL(createWide)
+		d := connector(warm, nil)
+		d.start()
+		d.streaming()
+		arrivals(warm, d.name)(mark(warm.SQL(insertWide("wide", 1, 1_000_000))))
+		d.stop()
+	})
+	return connector(r, overrides)
+}
+
+func connector(r *rig.Rig, overrides map[string]string) *debezium {
+	connect, err := worker()
+	require.NoError(r.T, err)
+	host, port, err := net.SplitHostPort(r.Postgres.Addr())
+	require.NoError(r.T, err)
+	d := &debezium{connect, r, "dbz" + r.Name, map[string]string{
+		"connector.class": "io.debezium.connector.postgresql.PostgresConnector", "plugin.name": "pgoutput",
+		"database.hostname": host, "database.port": port, "database.user": "postgres", "database.dbname": r.Name,
+		"topic.prefix": "dbz" + r.Name, "slot.name": "dbz" + r.Name, "snapshot.mode": "no_data",
+		"topic.creation.default.partitions": "1", "topic.creation.default.replication.factor": "1",
+		"max.batch.size": "2048", "max.queue.size": "8192", "poll.interval.ms": "10", "snapshot.fetch.size": "20000",
+		"extended.headers.enabled": "false", "statistics.metrics.enabled": "false",
+		"producer.override.linger.ms": "20", "producer.override.batch.size": "524288", "producer.override.compression.type": "lz4",
+	}}
+	maps.Copy(d.settings, overrides)
+	return d
+}
+
+func (d *debezium) start() { require.NoError(d.r.T, d.Create(d.name, d.settings)) }
+
+func (d *debezium) stop() {
+	require.NoError(d.r.T, d.Delete(d.name))
+	d.awaitSlot(false)
+}
+
+func (d *debezium) awaitSlot(active bool) {
+	d.r.Await("Debezium has taken or left its slot", func() bool {
+		return active == rig.Query[bool](d.r, `SELECT EXISTS (SELECT FROM pg_replication_slots s JOIN pg_stat_replication ON pid = active_pid
+			WHERE slot_name = $1 AND confirmed_flush_lsn IS NOT NULL)`, d.name)
+	})
+}
+
+// streaming waits until the connector has published a mark.
+func (d *debezium) streaming() {
+	d.awaitSlot(true)
+	for c := client(d.r); committed(d.r, c, d.name+".public.mark") == 0; time.Sleep(time.Second) {
+		mark(d.r)
+	}
+}

@@ -1,0 +1,156 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"pgcdc/internal/rig"
+	"pgcdc/internal/testbed"
+)
+
+// One Postgres and one broker serve every benchmark.
+var (
+	postgres = rig.Shared(func() (*testbed.Postgres, error) {
+		return testbed.StartPostgres(testbed.PostgresOptions{Settings: map[string]string{
+			"shared_buffers": "1GB", "max_wal_size": "16GB", "checkpoint_timeout": "1h", "autovacuum": "off", "max_locks_per_transaction": "256",
+		}})
+	})
+	broker = rig.Shared(func() (*testbed.Kafka, error) {
+		return testbed.StartKafka(testbed.KafkaOptions{JVMFlags: []string{"-Xms1G", "-Xmx1G", "-XX:+UseParallelGC"}})
+	})
+	warmBroker sync.Once
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const defaultWatchEvery = "5s"
+
+// newRig warms the broker's JIT the first time.
+func newRig(b *testing.B) *rig.Rig {
+	server, err := postgres()
+	require.NoError(b, err)
+	cluster, err := broker()
+	require.NoError(b, err)
+	fresh := func() *rig.Rig {
+		return rig.On(b, server, cluster).Set("watch_every", defaultWatchEvery).SQL(createMark)
+	}
+	warmBroker.Do(func() {
+		r := fresh().SQL(createWide).Start()
+		r.SQL(insertWide("wide", 1, 300_000)).CatchUp()
+		writeAtRate(r, 3000, func(int) {})
+		r.CatchUp()
+		r.Stop()
+	})
+	return fresh()
+}
+
+const (
+	// A row in mark before and after a backlog shows when its reader starts and ends.
+	createMark = `CREATE TABLE mark (id serial PRIMARY KEY)`
+
+	createWide = `CREATE TABLE wide (id bigint PRIMARY KEY, customer int, quantity smallint, total numeric(12, 2), weight float8, paid bool,
+		status text, name varchar(40), note text, token uuid, day date, at timestamptz)`
+	wideValues = `g, g % 100000, g % 50, g % 100000 / 7.0, g / 3.0, g % 2 = 0, 'status-' || g % 5, 'customer ' || g % 100000,
+		md5(g::text), md5(g::text)::uuid, date '2026-01-01' + g % 365, clock_timestamp()`
+)
+
+// insertWide inserts ids from first to last, a thousand in each transaction.
+func insertWide(table string, first, last int) string {
+	return fmt.Sprintf(`DO $$ BEGIN FOR i IN %d..%d BY 1000 LOOP
+		INSERT INTO %s SELECT %s FROM generate_series(i, i + 999) g; COMMIT; END LOOP; END $$`, first, last, table, wideValues)
+}
+
+func client(r *rig.Rig, options ...kgo.Opt) *kgo.Client {
+	c, err := kgo.NewClient(append(options, kgo.SeedBrokers(r.Kafka.Brokers()...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))...)
+	require.NoError(r.T, err)
+	r.T.Cleanup(c.Close)
+	return c
+}
+
+// committed is the offset up to which a topic of one partition can be read.
+func committed(r *rig.Rig, c *kgo.Client, topic string) int64 {
+	offsets, _ := kadm.NewClient(c).ListCommittedOffsets(r.T.Context(), topic) // a topic may not exist yet
+	offset, _ := offsets.Lookup(topic, 0)
+	return max(offset.Offset, 0)
+}
+
+func mark(r *rig.Rig) (id int64) {
+	return rig.Query[int64](r, `INSERT INTO mark DEFAULT VALUES RETURNING id`)
+}
+
+// arrivals gives the time at which each mark, in order, can be read under a topic prefix.
+func arrivals(r *rig.Rig, prefix string) func(mark int64) time.Time {
+	c := client(r, kgo.ConsumeTopics(prefix+".public.mark"))
+	return func(mark int64) time.Time {
+		ctx, cancel := context.WithTimeout(r.T.Context(), 5*rig.Patience)
+		defer cancel()
+		for {
+			records := c.PollRecords(ctx, 1).Records()
+			require.NoError(r.T, ctx.Err())
+			if len(records) > 0 && keyOf(records[0]) == mark {
+				return time.Now()
+			}
+		}
+	}
+}
+
+// keyOf reads a key of one integer: pgcdc's Avro, or Debezium's JSON.
+func keyOf(r *kgo.Record) (id int64) {
+	if len(r.Key) > 5 && r.Key[0] == 0 {
+		id, _ = binary.Varint(r.Key[5:])
+		return id
+	}
+	var fields map[string]int64
+	_ = json.Unmarshal(r.Key, &fields) // a null key counts as 0
+	for _, value := range fields {
+		id = value
+	}
+	return id
+}
+
+// tally is the number of some records, and the sum of their keys.
+type tally struct{ records, keys int64 }
+
+func series(n int) tally { return tally{int64(n), int64(n) * int64(n+1) / 2} }
+
+// check reads the topics that match a pattern, and requires exactly the records wanted.
+func check(r *rig.Rig, pattern string, want tally) {
+	c := client(r, kgo.ConsumeRegex(), kgo.ConsumeTopics(pattern), kgo.FetchMaxWait(200*time.Millisecond))
+	defer c.Close()
+	var got tally
+	for {
+		patience := rig.Patience
+		if got.records >= want.records {
+			patience = time.Second // for any that should not be there
+		}
+		ctx, cancel := context.WithTimeout(r.T.Context(), patience)
+		c.PollFetches(ctx).EachRecord(func(record *kgo.Record) { got.records, got.keys = got.records+1, got.keys+keyOf(record) })
+		timedOut := ctx.Err() != nil
+		if cancel(); timedOut {
+			break
+		}
+	}
+	require.Equal(r.T, want, got, pattern)
+}
+
+func megabytes(bytes int64) float64 { return float64(bytes) / 1e6 }
+
+// report prints a run's rate, and the CPU that its connector spent on each change.
+func report(b *testing.B, who string, changes int64, took, cpu time.Duration) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(changes)/took.Seconds(), who+"/s")
+	if cpu > 0 {
+		b.ReportMetric(float64(cpu.Microseconds())/float64(changes), who+"-cpu-µs")
+	}
+}
