@@ -76,7 +76,12 @@ func (c *Conn) Close(ctx context.Context) { _ = c.pg.Close(ctx) }
 // earlier timeline, or 0 if it does not descend from it.
 func (c *Conn) SharedUntil(ctx context.Context, timeline int32) (record.LSN, error) {
 	if timeline == c.Server.Timeline {
-		return c.Server.End, nil
+		// Asked anew: another process may have published more since this one connected.
+		now, err := pglogrepl.IdentifySystem(ctx, c.pg)
+		if err != nil {
+			return 0, fmt.Errorf("find the end of the WAL: %w", err)
+		}
+		return record.LSN(now.XLogPos), nil
 	}
 	if timeline > c.Server.Timeline {
 		return 0, nil

@@ -71,8 +71,6 @@ func (s *survey) findGap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A pipeline may have published more since the connection was opened.
-	conn.Server.End = max(conn.Server.End, info.End)
 	if err := pipeline.FindGap(ctx, s.db, conn, name, info, st); err != nil || info.Active || !st.Exists() || st.Source.Starting {
 		return err
 	}

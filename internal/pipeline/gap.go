@@ -50,7 +50,7 @@ func FindGap(ctx context.Context, db *postgres.DB, conn *slot.Conn, name string,
 }
 
 // SlotAhead fails if the slot starts past the state, which must have been read
-// after the slot stopped moving.
+// after the slot was.
 func SlotAhead(name string, info slot.Info, st *state.State) error {
 	if resume := st.Checkpoint.Resume().Commit; info.Confirmed > resume {
 		return gapf("the topics end at %s, and slot %s starts at %s; it was replaced, or another client has read it", resume, name, info.Confirmed)

@@ -50,9 +50,6 @@ func (s *session) recover(ctx context.Context) error {
 	if s.stream, err = conn.Start(ctx, options); err != nil {
 		return explainStream(err)
 	}
-	if err := s.fence(ctx); err != nil {
-		return err
-	}
 	return s.resume(ctx, conn.Server)
 }
 
@@ -163,9 +160,14 @@ func (s *session) fence(ctx context.Context) error {
 	return s.readState(ctx, s.states.Read)
 }
 
+// resume reads the slot before the state. Should this process lose the slot in
+// between, the other order would take its successor's progress for a gap.
 func (s *session) resume(ctx context.Context, server slot.Server) error {
 	info, err := slot.Describe(ctx, s.db, s.cfg.Slot())
 	if err != nil {
+		return err
+	}
+	if err := s.fence(ctx); err != nil {
 		return err
 	}
 	st := s.state

@@ -37,7 +37,18 @@ func (r *Reader) Read(ctx context.Context, client *kafka.Client) (*State, error)
 	return r.read(ctx, client, client.Offsets)
 }
 
-func (r *Reader) read(ctx context.Context, client *kafka.Client, offsets func(context.Context, string) ([]kafka.Span, error)) (*State, error) {
+type offsetsFunc func(ctx context.Context, topic string) ([]kafka.Span, error)
+
+func (r *Reader) read(ctx context.Context, client *kafka.Client, offsets offsetsFunc) (*State, error) {
+	s, err := r.advance(ctx, client, offsets)
+	if errors.Is(err, ErrUnreadable) {
+		// During a slow read, compaction may remove records whose successors lie past its end.
+		return r.advance(ctx, client, offsets)
+	}
+	return s, err
+}
+
+func (r *Reader) advance(ctx context.Context, client *kafka.Client, offsets offsetsFunc) (*State, error) {
 	spans, err := offsets(ctx, r.topic)
 	if errors.Is(err, kafka.ErrNoTopic) {
 		spans = []kafka.Span{{}}

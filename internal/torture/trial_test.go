@@ -3,6 +3,7 @@
 package torture
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -153,7 +154,7 @@ func (tr *trial) awaitCommit(patience time.Duration) *node {
 			if last := before[n]; last > 0 && commits > last {
 				return n
 			}
-			before[n] = commits
+			before[n] = cmp.Or(commits, before[n])
 		}
 	}
 	return nil
