@@ -1,32 +1,72 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"pgcdc/internal/check"
+	"pgcdc/internal/config"
+	"pgcdc/internal/postgres"
 )
 
 func init() {
 	var asJSON bool
+	var against string
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Find what would stop or hurt the pipeline, and how to mend it",
-		Long: `Check looks at Postgres, Kafka, the registry and the settings, and changes nothing.
-Each finding comes with the statement or setting that mends it. It exits with
-status 1 if any is an error.`,
+		Long: `Check looks at Postgres, Kafka, the registry, the settings and the sinks, and changes
+nothing. Each finding comes with the statement or setting that mends it. It exits
+with status 1 if any is an error.
+
+With --against it says instead what the schema of a migrated staging database would
+do to each topic, and exits with status 1 if a change is breaking. That needs only
+the settings name and kafka.`,
 		Example: `  pgcdc check
-  pgcdc check --json`,
+  pgcdc check --against postgres://ci@localhost/staging`,
 		Args: cobra.NoArgs,
-		RunE: action(func(e *env) error {
-			report := check.Run(e.ctx, e.cfg, e.kafka)
-			return printVerdict(report, asJSON, report.Errors > 0)
-		}, "name", "postgres", "kafka", "tables"),
 	}
+	cmd.RunE = action(func(e *env) error {
+		if cmd.Flags().Changed("against") {
+			return checkAgainst(e, against, asJSON)
+		}
+		if err := e.cfg.Require("postgres", "tables"); err != nil {
+			return wrongCall{err}
+		}
+		report := check.Run(e.ctx, e.cfg, e.kafka)
+		return printVerdict(report, asJSON, report.Errors > 0)
+	}, "name", "kafka")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
+	cmd.Flags().StringVar(&against, "against", "", "the `URL` of a migrated staging database, to compare with the history")
 	commands = append(commands, cmd)
+}
+
+func checkAgainst(e *env, url string, asJSON bool) error {
+	if url == "" {
+		return wrongCall{errors.New("--against is empty\n  fix: give the URL of the staging database")}
+	}
+	conn, err := config.ParsePostgres(url)
+	if err != nil {
+		return wrongCall{fmt.Errorf("--against: %w", err)}
+	}
+	st, err := e.state()
+	if err != nil {
+		return err
+	}
+	staging, err := postgres.OpenAt(e.ctx, e.cfg, conn)
+	if err != nil {
+		return err
+	}
+	defer staging.Close()
+	forecast, err := check.Against(e.ctx, e.cfg, st, staging)
+	if err != nil {
+		return err
+	}
+	return printVerdict(forecast, asJSON, forecast.Breaking > 0)
 }
 
 // printVerdict prints a report, and fails the command if that has found a fault.

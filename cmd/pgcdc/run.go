@@ -31,6 +31,7 @@ is stopped. It waits out outages. A second process with the same name stands by.
 				return err
 			}
 			defer stop()
+			go check.WatchDrift(e.ctx, e.cfg, e.kafka)
 			return p.Run(e.ctx)
 		}, "name", "postgres", "kafka", "tables"),
 	}

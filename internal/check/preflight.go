@@ -40,6 +40,7 @@ func Run(ctx context.Context, cfg *config.Config, client *kafka.Client) Report {
 	s := inspect(ctx, cfg, client)
 	defer s.close(ctx)
 	s.checkGap(ctx)
+	s.checkDrift(ctx)
 	return newReport(s.Findings)
 }
 

@@ -82,26 +82,26 @@ func (s *survey) addProblem(severity Severity, t *catalog.Table, p catalog.Probl
 }
 
 func (s *survey) checkSettings(t *catalog.Table) {
-	history := s.history(t.Name)
-	if err := mapping.SettingsOf(s.cfg, t.Name).CheckNames(t.Name, history, &t.Shape); err != nil {
+	history, settings := s.history(t.Name), mapping.SettingsOf(s.cfg, t.Name)
+	if err := settings.CheckNames(t.Name, history, &t.Shape); err != nil {
 		// A misspelled name would publish the column that it was meant to hide.
 		s.addError(Error, string(catalog.Misconfigured), err, "").about(t.Name).tolerated = s.state == nil
 		return
 	}
-	if _, _, err := plan(s.cfg, t, history); err != nil {
+	if _, _, err := plan(settings, s.cfg.For(t.Name).Poll, t, history); err != nil {
 		s.addProblem(Error, t, asProblem(err))
 	}
 }
 
 // plan works out the version that a table would have if the pipeline saw it now.
-func plan(cfg *config.Config, t *catalog.Table, history catalog.History) (_ *catalog.Version, _ catalog.Difference, err error) {
+func plan(settings mapping.Settings, poll *config.Poll, t *catalog.Table, history catalog.History) (_ *catalog.Version, _ catalog.Difference, err error) {
 	shape := t.Shape
-	if poll := cfg.For(t.Name).Poll; poll != nil {
+	if poll != nil {
 		if shape, err = mapping.Polled(t.Name, shape, poll); err != nil {
 			return nil, catalog.Difference{}, err
 		}
 	}
-	return mapping.SettingsOf(cfg, t.Name).Plan(t.Name, history, shape)
+	return settings.Plan(t.Name, history, shape)
 }
 
 func asProblem(err error) catalog.Problem {

@@ -41,7 +41,7 @@ type output struct {
 
 // Compile builds the mapping of a stored version.
 func Compile(v *catalog.Version) (*Mapping, error) {
-	s, err := storedSettings(v)
+	s, err := Stored(v)
 	if err != nil {
 		return nil, err
 	}

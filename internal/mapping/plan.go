@@ -91,7 +91,7 @@ func Outdates(from, to *catalog.Version) bool {
 
 // Of a contract, only the defaults shape what is published.
 func contentSettings(v *catalog.Version) []byte {
-	s, _ := storedSettings(v) // a version in use has been compiled from them
+	s, _ := Stored(v) // a version in use has been compiled from them
 	s.Micros = s.Micros && slices.ContainsFunc(v.Schema.Fields(), func(f record.Field) bool {
 		return f.Type == record.Timestamp && f.Refinement == record.Plain
 	})

@@ -26,7 +26,8 @@ func SettingsOf(cfg *config.Config, table record.Table) Settings {
 	return Settings{cfg.For(table).Projection, cfg.Timestamptz == config.TimestamptzMicros}
 }
 
-func storedSettings(v *catalog.Version) (s Settings, err error) {
+// Stored returns the settings that a version was made under.
+func Stored(v *catalog.Version) (s Settings, err error) {
 	if err := json.Unmarshal(v.Mapping, &s); err != nil {
 		return s, fmt.Errorf("the settings of version %d of %s: %w", v.Number, v.Table, err)
 	}

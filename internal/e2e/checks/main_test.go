@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"pgcdc/internal/rig"
 )
@@ -65,4 +66,12 @@ func like(text, pattern string) (ok bool) {
 func statements(f finding) string {
 	sql, _, _ := strings.Cut(f.Fix, "   (")
 	return sql
+}
+
+// client is an independent Kafka client, which writes to the partition that a record names.
+func client(r *rig.Rig) *kgo.Client {
+	c, err := kgo.NewClient(kgo.SeedBrokers(r.Kafka.DirectBrokers()...), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	require.NoError(r.T, err)
+	r.T.Cleanup(c.Close)
+	return c
 }
