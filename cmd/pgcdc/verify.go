@@ -1,0 +1,42 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pgcdc/internal/verify"
+)
+
+func init() {
+	var asJSON bool
+	var options verify.Options
+	cmd := &cobra.Command{
+		Use:   "verify [TABLE...]",
+		Short: "Compare topics or sinks with their tables, value for value",
+		Long: `Verify compares each table with its topic folded by key, and names the keys that are
+missing, extra or differing. Rows in flight are checked again, so it can run beside
+writes. It exits with status 1 if there is a difference.`,
+		Example: `  pgcdc verify
+  pgcdc verify orders --repair
+  pgcdc verify orders --sink`,
+		RunE: action(func(e *env) error {
+			db, err := e.postgres()
+			if err != nil {
+				return err
+			}
+			options.Tables = e.args
+			report, err := verify.Run(e.ctx, e.cfg, e.kafka, db, options)
+			if err != nil {
+				return err
+			}
+			return printVerdict(report, asJSON, !report.Equal)
+		}, "name", "postgres", "kafka"),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
+	cmd.Flags().BoolVar(&options.Repair, "repair", false, "have the pipeline publish the keys that differ again, and then compare again")
+	cmd.Flags().BoolVar(&options.Sinks, "sink", false, "compare with the tables' Postgres sinks instead of their topics")
+	cmd.Flags().DurationVar(&options.SinkLag, "sink-lag", 5*time.Second, "how far a sink may be behind its topic")
+	cmd.MarkFlagsMutuallyExclusive("repair", "sink")
+	commands = append(commands, cmd)
+}

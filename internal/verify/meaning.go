@@ -1,0 +1,129 @@
+package verify
+
+import (
+	"encoding/json"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"pgcdc/catalog"
+	"pgcdc/record"
+)
+
+const (
+	moneyOID     = 790
+	microsPerDay = 24 * int64(time.Hour/time.Microsecond)
+)
+
+// meaning spells the values of a published field and of a sink's column alike
+// where they mean the same, in a way that the source can read.
+type meaning struct {
+	ours, theirs record.Field
+	// These hold if either side's type is such.
+	number, real, padded, document bool
+}
+
+func meaningOf(f record.Field, from, to catalog.Type) meaning {
+	m := meaning{ours: f, theirs: to.Field(f.Name)}
+	either := func(oid uint32) bool { return from.Base == oid || to.Base == oid }
+	m.number = f.Type == record.Int64 && f.Refinement == record.Plain || f.Type == record.Float64 || from.Base == pgtype.NumericOID || from.Base == moneyOID
+	m.real, m.padded, m.document = either(pgtype.Float4OID), either(pgtype.BPCharOID), f.Type == record.JSON || m.theirs.Type == record.JSON
+	return m
+}
+
+// spell takes a cell of either side, with that side's field.
+func (m meaning) spell(f record.Field, c record.Cell) record.Cell {
+	if _, inexact := c.Exact(); inexact {
+		return record.BytesCell([]byte(f.Text(c)))
+	}
+	switch {
+	case !c.HasValue():
+		return c
+	case f.Array && m.ours.Array && m.theirs.Array:
+		var list []byte
+		for element := range c.Elements() {
+			list = record.AppendElement(list, m.spell(f.Element(), element))
+		}
+		c, f = record.BytesCell(list), record.Field{Type: record.String, Array: true}
+		fallthrough
+	case f.Array:
+		return record.BytesCell([]byte(f.Text(c)))
+	}
+	return record.BytesCell([]byte(m.text(f, c)))
+}
+
+func (m meaning) text(f record.Field, c record.Cell) string {
+	text := f.Text(c)
+	switch {
+	case m.ours.Type == record.Timestamp || m.ours.Refinement == record.Date || m.ours.Refinement == record.Time:
+		if n, ok := m.moment(f, c); ok {
+			return m.ours.Element().Text(record.IntCell(n))
+		}
+	case m.number && f.Type == record.Float64 && !math.IsInf(c.Float(), 0):
+		if value := c.Float(); m.real && float64(float32(value)) == value {
+			return plainNumber(strconv.FormatFloat(value, 'f', -1, 32))
+		}
+		return plainNumber(strconv.FormatFloat(c.Float(), 'f', -1, 64))
+	case m.number:
+		return plainNumber(text)
+	case m.ours.Type == record.Bool:
+		if truth, err := strconv.ParseBool(text); err == nil {
+			return strconv.FormatBool(truth)
+		}
+	case m.document:
+		return plainDocument(text)
+	case m.padded:
+		return strings.TrimRight(text, " ")
+	}
+	return text
+}
+
+// moment gives a date or time in the unit of the published field. A sink may hold
+// the published number or string as it is, and a local time there is taken as UTC.
+func (m meaning) moment(f record.Field, c record.Cell) (n int64, ok bool) {
+	micros := c.Int()
+	switch {
+	case f.Refinement == m.ours.Refinement && f.Type == m.ours.Type, f.Type == record.Int64 && f.Refinement == record.Plain:
+		return c.Int(), true
+	case f.Refinement == record.Date:
+		micros *= microsPerDay
+	case f.Type == record.String:
+		instant, err := time.Parse(time.RFC3339Nano, string(c.Bytes()))
+		if micros = instant.UnixMicro(); err != nil {
+			return 0, false
+		}
+	case f.Type != record.Timestamp:
+		return 0, false
+	}
+	if m.ours.Refinement == record.Date {
+		return micros / microsPerDay, micros%microsPerDay == 0
+	}
+	return micros, m.ours.Type == record.Timestamp
+}
+
+var fraction = regexp.MustCompile(`^-?\d+\.\d+$`)
+
+func plainNumber(text string) string {
+	if strings.HasSuffix(text, "0") && fraction.MatchString(text) {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	}
+	if text == "-0" {
+		return "0"
+	}
+	return text
+}
+
+// plainDocument has no white space, and its keys in order.
+func plainDocument(text string) string {
+	var document any
+	decoder := json.NewDecoder(strings.NewReader(text))
+	if decoder.UseNumber(); !json.Valid([]byte(text)) || decoder.Decode(&document) != nil {
+		return text
+	}
+	plain, _ := json.Marshal(document) // it has just been decoded
+	return string(plain)
+}
