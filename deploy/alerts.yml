@@ -73,3 +73,11 @@ groups:
         annotations:
           summary: "Rows of {{ $labels.table }} in {{ $labels.job }} break their contract"
           description: See pgcdc dead-letters list, or the log.
+
+      - alert: PgcdcDrift
+        expr: pgcdc_drift_findings > 0 and on (job, instance) pgcdc_ready == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The tables of {{ $labels.job }} have drifted from their settings or sinks"
+          description: pgcdc check lists the findings.
