@@ -157,7 +157,7 @@ func (s *session) fence(ctx context.Context) error {
 		return err
 	}
 	s.emitter = emit.NewEmitter(producer)
-	return s.readState(ctx, s.states.Read)
+	return s.readState(ctx, s.states.ReadAsOwner)
 }
 
 // resume reads the slot before the state. Should this process lose the slot in

@@ -31,6 +31,7 @@ func Handler(ready func() bool, writeMetrics func(io.Writer), registry http.Hand
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		writeMetrics(w)
 		metrics.WritePrometheus(w, true)
+		metrics.WriteFDMetrics(w)
 	})
 	return mux
 }

@@ -29,6 +29,7 @@ const (
 	kindFingerprint = "fingerprint"
 	kindVersion     = "version"
 	kindSchema      = "schema"
+	kindBarrier     = "barrier" // no part of the state; see Reader.ReadAsOwner
 )
 
 type sourceRecord struct {

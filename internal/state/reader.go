@@ -37,6 +37,19 @@ func (r *Reader) Read(ctx context.Context, client *kafka.Client) (*State, error)
 	return r.read(ctx, client, client.Offsets)
 }
 
+// ReadAsOwner is Read for the process that has fenced the others, and will go on
+// from this state. A broker that does not yet know that it has lost the partition
+// names too early an end. It cannot complete a write, so a write finds the true end.
+func (r *Reader) ReadAsOwner(ctx context.Context, client *kafka.Client) (*State, error) {
+	return r.read(ctx, client, func(ctx context.Context, topic string) ([]kafka.Span, error) {
+		offset, err := client.Append(ctx, topic, []byte(kindBarrier), []byte("{}"))
+		if errors.Is(err, kafka.ErrNoTopic) { // a lagging broker's word, which must not pass for an empty state
+			return nil, fmt.Errorf("topic %s has not reached every broker", topic)
+		}
+		return []kafka.Span{{End: offset + 1}}, err
+	})
+}
+
 type offsetsFunc func(ctx context.Context, topic string) ([]kafka.Span, error)
 
 func (r *Reader) read(ctx context.Context, client *kafka.Client, offsets offsetsFunc) (*State, error) {
@@ -61,7 +74,9 @@ func (r *Reader) advance(ctx context.Context, client *kafka.Client, offsets offs
 	}
 	if end > r.next {
 		err = client.Read(ctx, r.topic, 0, r.next, end, func(record kafka.Record) error {
-			r.records[string(record.Key)] = bytes.Clone(record.Value)
+			if string(record.Key) != kindBarrier {
+				r.records[string(record.Key)] = bytes.Clone(record.Value)
+			}
 			return nil
 		})
 		if err != nil {

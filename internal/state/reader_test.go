@@ -6,23 +6,33 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"pgcdc/emit/kafka"
 )
 
+// startLog makes a state topic of a source record and then the checkpoints.
+func startLog(t *testing.T, checkpoints ...string) (*kfake.Cluster, *kafka.Client) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "shop.state"))
+	require.NoError(t, err)
+	t.Cleanup(cluster.Close)
+	client := kafka.Dial(kafka.Config{Brokers: cluster.ListenAddrs()})
+	t.Cleanup(client.Close)
+	put := func(key, value string) {
+		_, err := client.Append(t.Context(), "shop.state", []byte(key), []byte(value))
+		require.NoError(t, err)
+	}
+	put(kindSource, `{"format": 1, "system": "7"}`)
+	for _, checkpoint := range checkpoints {
+		put(kindCheckpoint, checkpoint)
+	}
+	return cluster, client
+}
+
 // The log is as compaction leaves it when a later checkpoint has replaced all
 // those before the end that the reader was given.
 func TestReadThatCompactionOvertakes(t *testing.T) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "shop.state"))
-	require.NoError(t, err)
-	defer cluster.Close()
-	client := kafka.Dial(kafka.Config{Brokers: cluster.ListenAddrs()})
-	defer client.Close()
-	for _, r := range [][2]string{{kindSource, `{"format": 1, "system": "7"}`}, {kindCheckpoint, `{"control": 3}`}} {
-		_, err := client.Append(t.Context(), "shop.state", []byte(r[0]), []byte(r[1]))
-		require.NoError(t, err)
-	}
-
+	_, client := startLog(t, `{"control": 3}`)
 	end := int64(0)
 	s, err := NewReader("shop").read(t.Context(), client, func(context.Context, string) ([]kafka.Span, error) {
 		end++
@@ -30,4 +40,22 @@ func TestReadThatCompactionOvertakes(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.EqualValues(t, 3, s.Checkpoint.Control)
+}
+
+func TestOwnerIsNotMisledByADeposedLeader(t *testing.T) {
+	cluster, client := startLog(t, `{"control": 1}`, `{"control": 2}`)
+	cluster.ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
+		response.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: "shop.state", Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: 2}}}}
+		return response, nil, true
+	})
+	reader := NewReader("shop")
+	misled, err := reader.Read(t.Context(), client)
+	require.NoError(t, err)
+	require.EqualValues(t, 1, misled.Checkpoint.Control)
+
+	s, err := reader.ReadAsOwner(t.Context(), client)
+	require.NoError(t, err)
+	require.EqualValues(t, 2, s.Checkpoint.Control)
 }
