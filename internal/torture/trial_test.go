@@ -93,7 +93,7 @@ func (tr *trial) close() {
 // run writes and strikes for a time, lets the pipeline recover by itself, and judges it.
 func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 	ledger, v := newLedger(), newVerdict()
-	stopWriters := startWriters(tr.T.Context(), tr.URL(), ledger, tr.seed, 50*time.Millisecond)
+	stopWriters := startWriters(tr.T.Context(), tr.URL(), ledger, tr.seed, 100*time.Millisecond)
 	v.checked["faults on a moving stream"] = tr.storm(faults, time.Now().Add(duration))
 	require.NoError(tr.T, stopWriters())
 

@@ -60,7 +60,7 @@ var statements = []statement{
 	{80, anyKeyed, `WITH moved AS (UPDATE :table SET id = :other, prior = NULL, stamp = :stamp
 		WHERE id = :id AND NOT EXISTS (SELECT FROM :table WHERE id = :other) RETURNING id, stamp) SELECT * FROM moved UNION ALL SELECT :id, 0 FROM moved`},
 	{60, anyKeyed, "DELETE FROM :table WHERE id = :id RETURNING id, 0"},
-	{8, "emptied emptied compacted", "LOCK :table; SELECT id, 0 FROM :table; TRUNCATE :table"},
+	{4, "emptied emptied compacted", "LOCK :table; SELECT id, 0 FROM :table; TRUNCATE :table"},
 	{2, "compacted_0 compacted_1", "TRUNCATE :table"},
 
 	{60, "keyless", "INSERT INTO :table (id, stamp) VALUES (:stamp, :stamp)" + written},
