@@ -21,7 +21,7 @@ build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BINARY)' ./cmd/pgcdc
 
 demo:
-	@go build -buildvcs=false -o bin/demo ./internal/demo
+	@CGO_ENABLED=0 go build -buildvcs=false -o bin/demo ./internal/demo
 	@bin/demo
 
 install: build

@@ -42,6 +42,8 @@ func (s *secured) testOwner(t *testing.T) {
 	r.Set("kafka_sasl.mechanism", "oauthbearer").Set("kafka_sasl.password_file", secretFile(t, token))
 	exercise(r, s.registry.URL())
 	require.NotContains(t, r.Process.Log(), token)
+
+	exerciseCommands(r, "owner")
 }
 
 func (s *secured) testReader(t *testing.T) {
@@ -76,6 +78,26 @@ func exercise(r *rig.Rig, registry string) {
 	require.Equal(r.T, 2, rig.Query[int](r, `SELECT count(*) FROM pg_replication_slots WHERE database = current_database()`))
 	require.NotContains(r.T, r.Run("check"), secretWord)
 	requireQuiet(r.Stop())
+}
+
+// exerciseCommands runs the other commands, which fail only for the further ACLs that the manual lists.
+func exerciseCommands(r *rig.Rig, user string) {
+	r.T.Helper()
+	from := rig.Query[string](r.Start().Sync(), `SELECT pg_current_wal_lsn()::text`)
+	r.SQL(`INSERT INTO orders VALUES (100, 'latest')`).Sync()
+	require.Contains(r.T, r.Run("tail", "--from", from), "note=latest")
+	require.NotContains(r.T, r.Run("status", "--json"), secretWord)
+	r.Run("snapshot", "orders")
+
+	needs := func(listed, name string, args ...string) {
+		r.T.Helper()
+		require.Contains(r.T, r.Fails(1, args...), "ACL")
+		grantInKafka(r, listed, user, name)
+		r.Run(args...)
+	}
+
+	requireNoSecretInTopics(r.T, r.Stop().Kafka)
+	needs("drop --topics", r.Name, "drop", "--topics", "--yes")
 }
 
 func requireQuiet(r *rig.Rig) {
@@ -128,7 +150,7 @@ func secretFile(t *testing.T, secret string) string {
 }
 
 // requireNoSecretInTopics reads every record, of aborted transactions too.
-func requireNoSecretInTopics(t *testing.T, cluster *testbed.Kafka) {
+func requireNoSecretInTopics(t testing.TB, cluster *testbed.Kafka) {
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
 	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.DirectBrokers()...), kgo.KeepControlRecords())
