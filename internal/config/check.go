@@ -56,9 +56,24 @@ func (c *Config) checkName(p *place) {
 		p.fail("a _ cannot stand beside another _ or a -, since the slot's name spells - as __")
 	case len(c.Slot()+replaySuffix) > maxSlotLength:
 		p.fail("too long for a slot's name\n  fix: use at most 50 characters, counting each - as two")
-	case strings.HasSuffix(strings.TrimPrefix(c.Slot(), "pgcdc_"), replaySuffix):
-		p.fail("cannot end in _replay or -replay, which names another pipeline's trailing slot")
 	}
+}
+
+// checkSlot is for commands that use Postgres. The others may be given the name
+// of a replay's prefix, which has no slot.
+func (c *Config) checkSlot() error {
+	if strings.HasSuffix(strings.TrimPrefix(c.Slot(), "pgcdc_"), replaySuffix) {
+		return errors.New("name cannot end in _replay or -replay, which names another pipeline's trailing slot\n  fix: choose another name")
+	}
+	return nil
+}
+
+// ValidPrefix reports whether topics can be published under a prefix, and then
+// be read with it as the name.
+func ValidPrefix(prefix string) bool {
+	p := &place{report: &report{}}
+	(&Config{Name: prefix}).checkName(p)
+	return prefix != "" && p.report.err() == nil
 }
 
 // checkPostgres leaves missing certificates to the commands that connect.

@@ -77,6 +77,9 @@ func (c *Config) Require(names ...string) error {
 				name, k.tag.Get("help"), k.flag(), k.variable(), strings.ReplaceAll(name, ".", ": ")+":", defaultFile))
 		}
 	}
+	if slices.Contains(names, "postgres") {
+		missing = append(missing, c.checkSlot())
+	}
 	return errors.Join(missing...)
 }
 

@@ -213,7 +213,7 @@ func TestValidNamesHaveSlotsOfTheirOwn(t *testing.T) {
 	valid := func(name string) bool {
 		p := &place{report: &report{}}
 		(&Config{Name: name}).checkName(p)
-		return p.report.err() == nil
+		return p.report.err() == nil && (&Config{Name: name}).checkSlot() == nil
 	}
 	owners := map[string]string{}
 	for names := []string{"a", "-", "_", "replay"}; len(names) < 10_000; names = names[1:] {

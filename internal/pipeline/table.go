@@ -135,6 +135,7 @@ func (s *session) openTopic(t *table, v *catalog.Version) (*kafka.Topic, error) 
 	}
 	if lost {
 		slog.Warn("a table's topic was deleted, and is being filled again", "table", t.Name, "topic", v.Topic)
+		t.Refilled = later(s.resumed, s.position).Commit
 		s.schedule(t, catalog.Everything("its topic was deleted"))
 	}
 	topic.Partitions = t.Partitions

@@ -51,6 +51,21 @@ type Checkpoint struct {
 	Time time.Time `json:"time"`
 	// Control is the offset of the next request.
 	Control int64 `json:"control"`
+	// Replay is nil unless the topics are the work of a replay or a load.
+	Replay *Replay `json:"replay,omitempty"`
+}
+
+// Replay says what a replay or a load was asked for, and how far it has come.
+type Replay struct {
+	Format int `json:"format"`
+	// Request is the call in words. Only the same one may go on.
+	Request string     `json:"request"`
+	From    record.LSN `json:"from"`
+	To      record.LSN `json:"to"`
+	// Read counts the rows taken from a spill, and Changes those published.
+	Read    int64 `json:"read,omitempty"`
+	Changes int64 `json:"changes"`
+	Done    bool  `json:"done,omitempty"`
 }
 
 // Behind is a table that resumes before the others.

@@ -25,6 +25,8 @@ type Table struct {
 	Partitions int `json:"partitions,omitempty"`
 	// Emptied are the offsets before which a TRUNCATE left no key on that topic.
 	Emptied []int64 `json:"emptied,omitempty"`
+	// Refilled is where its topic was last found deleted, with all records before.
+	Refilled record.LSN `json:"refilled,omitempty"`
 
 	// Absent says that the name is no longer that of a selected table.
 	Absent   bool              `json:"absent,omitempty"`

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pgcdc/internal/moment"
+	"pgcdc/internal/replay"
+)
+
+func init() {
+	var request replay.SeekRequest
+	var lsn string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "seek --group G --lsn LSN [TABLE...]",
+		Short: "Move a consumer group to an LSN",
+		Long: `Seek moves a stopped consumer group, in every partition of the pipeline's topics, to
+the first transaction that committed at or after an LSN or a time. It needs only Kafka.
+
+It refuses a group with running consumers, and a point whose history is no longer whole.`,
+		Example: `  pgcdc seek --group billing --lsn 16/B374D848
+  pgcdc seek --group billing --lsn 2h --dry-run`,
+		RunE: action(func(e *env) (err error) {
+			if request.Group == "" || lsn == "" {
+				return wrongCall{errors.New("--group and --lsn are required\n  fix: name a consumer group, and where to move it")}
+			}
+			if request.To, err = moment.Parse(lsn, time.Now()); err != nil {
+				return wrongCall{err}
+			}
+			request.Tables = e.args
+			result, err := (&replay.Env{Config: e.cfg, Kafka: e.kafka}).Seek(e.ctx, request)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(result)
+			}
+			return printOffsets(result)
+		}, "name", "kafka"),
+	}
+	cmd.Flags().StringVar(&request.Group, "group", "", "the consumer `group` to move")
+	cmd.Flags().StringVar(&lsn, "lsn", "", "the first `LSN` or time that the group will read")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "print the offsets, and move nothing")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	commands = append(commands, cmd)
+}
+
+func printOffsets(result replay.SeekResult) error {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, "TOPIC\tPARTITION\tOFFSET")
+	for _, topic := range slices.Sorted(maps.Keys(result.Offsets)) {
+		for partition, offset := range result.Offsets[topic] {
+			fmt.Fprintf(out, "%s\t%d\t%d\n", topic, partition, offset)
+		}
+	}
+	verb := "would move"
+	if result.Moved {
+		verb = "moved"
+	}
+	fmt.Fprintf(out, "%s group %s to %s\n", verb, result.Group, result.LSN)
+	return out.Flush()
+}

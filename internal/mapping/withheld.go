@@ -1,0 +1,56 @@
+package mapping
+
+import (
+	"fmt"
+	"slices"
+
+	"pgcdc/catalog"
+)
+
+// Withheld lists the fields of a version, made under whatever settings, that
+// hold what these settings leave out. It fails if one is part of the key.
+func (s Settings) Withheld(h catalog.History, v *catalog.Version) (fields []int, err error) {
+	m, err := Compile(v)
+	if err != nil {
+		return nil, err
+	}
+	for i, o := range m.outputs {
+		if o.source < 0 {
+			continue
+		}
+		c := withLaterNames(m.Target.Columns()[o.source], h[v.Number:])
+		if s.Publishes(c) || o.extract != nil && s.derives(o.extract.name) {
+			continue
+		}
+		if slices.Contains(m.Key, o.source) {
+			return nil, fmt.Errorf("column %s of %s is left out now, but was part of the key in version %d"+
+				"\n  fix: choose a later position, or name only other tables", c.Name, v.Table, v.Number)
+		}
+		fields = append(fields, i)
+	}
+	return fields, nil
+}
+
+func (s Settings) derives(name string) bool {
+	return slices.ContainsFunc(s.derived(), func(d derivedField) bool { return d.name == name })
+}
+
+// withLaterNames lets settings that know a column by its present name find it in the past.
+func withLaterNames(c catalog.Column, later catalog.History) catalog.Column {
+	c.Former, c.Maybe = slices.Clone(c.Former), slices.Clone(c.Maybe)
+	for _, v := range later {
+		for _, other := range v.Shape.Columns {
+			if slices.Contains(other.Former, c.Name) {
+				c.Former = append(c.Former, other.Name)
+			} else if slices.Contains(other.Maybe, c.Name) {
+				c.Maybe = append(c.Maybe, other.Name)
+			}
+		}
+	}
+	return c
+}
+
+// Selective reports whether the mapping can turn a row away.
+func (m *Mapping) Selective() bool {
+	return m.conditions != nil || m.checker != nil || slices.ContainsFunc(m.outputs, func(o output) bool { return o.extract != nil })
+}

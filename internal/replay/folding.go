@@ -1,0 +1,190 @@
+package replay
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"pgcdc/catalog"
+	"pgcdc/emit"
+	"pgcdc/emit/avro"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/fold"
+	"pgcdc/internal/moment"
+	"pgcdc/internal/state"
+	"pgcdc/record"
+)
+
+// folding turns topics into their tables' rows, a partition at a time.
+type folding struct {
+	history *moment.History
+	out     *output
+	cut     *moment.Cut
+	// origin is that of the next row. As in a copy, all rows share one commit.
+	origin record.Origin
+	// read and total count offsets.
+	read, total int64
+}
+
+func (f *folding) run(ctx context.Context, tables []*state.Table, at record.LSN) (err error) {
+	if f.cut, err = f.history.Cut(ctx, at+1); err != nil {
+		return err
+	}
+	f.origin = record.Origin{Position: record.Position{Commit: at}, LSN: at, CommitTime: f.cut.Committed.UnixMicro()}
+	for _, t := range tables {
+		v := versionAt(t, at)
+		if err := f.cut.Whole(v.Topic); err != nil {
+			return f.errLost(v, err)
+		}
+		for i, p := range f.history.Partitions(v.Topic) {
+			f.total += f.cut.Offsets(v.Topic)[i] - p.Span.First
+		}
+	}
+	for _, t := range tables {
+		if err := f.table(ctx, versionAt(t, at)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *folding) errLost(v *catalog.Version, cause error) error {
+	return fmt.Errorf("table %s cannot be had as it was at %s: %w\n  fix: choose a later point, if need be after pgcdc snapshot %s",
+		v.Table, f.origin.Position.Commit, cause, v.Table)
+}
+
+func (f *folding) table(ctx context.Context, v *catalog.Version) error {
+	partitions, ends := f.history.Partitions(v.Topic), f.cut.Offsets(v.Topic)
+	for i, p := range partitions {
+		p.Span.End = ends[i]
+		if err := f.partition(ctx, v, p); err != nil {
+			return err
+		}
+	}
+	// Kafka goes on cleaning while a long export reads.
+	spans, err := f.out.env.Kafka.Offsets(ctx, v.Topic)
+	if err != nil {
+		return err
+	}
+	for i, p := range partitions {
+		if i >= len(spans) || spans[i].First != p.Span.First {
+			return f.errLost(v, fmt.Errorf("topic %s lost records while it was read", v.Topic))
+		}
+	}
+	if err := f.cut.Whole(v.Topic); err != nil {
+		return f.errLost(v, err)
+	}
+	return nil
+}
+
+func (f *folding) partition(ctx context.Context, v *catalog.Version, p moment.Partition) error {
+	rows := newRows(v)
+	defer func() { rows.Close() }()
+	complete := p.Span.First == 0
+	err := p.Kafka.Read(ctx, p.Topic, p.Index, p.Span.First, p.Span.End, func(r kafka.Record) error {
+		f.out.env.Progress(float64(f.read+r.Offset-p.Span.First) / float64(f.total))
+		m, err := p.Decoder.Decode(r)
+		switch {
+		case errors.Is(err, avro.ErrForeign):
+			return nil
+		case err != nil:
+			return err
+		case m.Op == record.Truncate:
+			rows.Close()
+			rows, complete = newRows(v), true
+			return nil
+		}
+		return rows.apply(r.Key, &m)
+	})
+	if f.read += p.Span.End - p.Span.First; err != nil {
+		return err
+	}
+	if !complete {
+		return f.errLost(v, fmt.Errorf("partition %d of topic %s has lost its records before offset %d", p.Index, p.Topic, p.Span.First))
+	}
+	return rows.each(func(row record.Row) error {
+		change := record.Change{Origin: f.origin, Op: record.Read, After: row}
+		f.origin.Position.Ordinal++
+		if err := f.out.write(ctx, v, []record.Change{change}); err != nil {
+			return err
+		}
+		return f.out.checkpoint(ctx)
+	})
+}
+
+// rows folds records in bounded memory. With a key it maps that to the packed
+// row, and without one it maps the packed row to how many there are.
+type rows struct {
+	*fold.Map
+	schema *record.Schema
+	keyed  bool
+	packed []byte
+}
+
+func newRows(v *catalog.Version) *rows {
+	if len(v.Key) > 0 {
+		return &rows{Map: fold.New(nil), schema: v.Schema, keyed: true}
+	}
+	return &rows{schema: v.Schema, Map: fold.New(func(older, newer []byte) []byte {
+		return binary.AppendVarint(older[:0], count(older)+count(newer))
+	})}
+}
+
+func count(value []byte) int64 {
+	n, _ := binary.Varint(value)
+	return n
+}
+
+var oneMore, oneLess = binary.AppendVarint(nil, 1), binary.AppendVarint(nil, -1)
+
+func (r *rows) apply(key []byte, m *emit.Message) (err error) {
+	if r.keyed {
+		return r.Put(key, r.pack(m.After))
+	}
+	if m.Before.Exists() {
+		err = r.Put(r.pack(m.Before), oneLess)
+	}
+	if m.After.Exists() && err == nil {
+		err = r.Put(r.pack(m.After), oneMore)
+	}
+	return err
+}
+
+// pack gives a byte for each cell that says whether it was reread, and then the
+// cells. No row packs to nothing.
+func (r *rows) pack(row record.Row) []byte {
+	row, r.packed = reshape(row, r.schema), r.packed[:0]
+	for _, cell := range row.Cells() {
+		r.packed = append(r.packed, byte(record.BoolCell(cell.Reread()).Int()))
+	}
+	r.packed = row.AppendCells(r.packed)
+	return r.packed
+}
+
+func (r *rows) each(visit func(record.Row) error) error {
+	return r.Each(func(key, value []byte) error {
+		packed, copies := key, count(value)
+		if r.keyed {
+			packed, copies = value, int64(min(len(value), 1))
+		}
+		for range copies {
+			if err := visit(r.unpack(packed)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (r *rows) unpack(packed []byte) record.Row {
+	cells := make([]record.Cell, 0, r.schema.Len())
+	for cell := range record.BytesCell(packed[r.schema.Len():]).Elements() {
+		if packed[len(cells)] != 0 {
+			cell = cell.AsReread()
+		}
+		cells = append(cells, cell)
+	}
+	row, _ := record.RowOf(r.schema, cells) // as it was packed
+	return row
+}

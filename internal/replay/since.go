@@ -1,0 +1,134 @@
+package replay
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"pgcdc/catalog"
+	"pgcdc/record"
+)
+
+// Since asks for the rows whose column is at or after a value.
+type Since struct{ Column, Value string }
+
+// ParseSince reads COLUMN=VALUE.
+func ParseSince(text string) (*Since, error) {
+	column, value, ok := strings.Cut(text, "=")
+	if column = strings.TrimSpace(column); !ok || column == "" {
+		return nil, fmt.Errorf("--since %q is not COLUMN=VALUE\n  fix: write it like updated_at=2026-12-31T09:00:00Z", text)
+	}
+	return &Since{column, value}, nil
+}
+
+// filter runs a poll's predicate in the client. With no bounds it lets all through.
+type filter struct {
+	bounds map[*catalog.Version]bound
+	nulls  map[record.Table]int64
+}
+
+// bound is the least cursor that passes. A version without the column has no field.
+type bound struct {
+	field int
+	least record.Cursor
+}
+
+func newFilter(since *Since, c *contents) (*filter, error) {
+	f := &filter{map[*catalog.Version]bound{}, map[record.Table]int64{}}
+	if since == nil {
+		return f, nil
+	}
+	for _, name := range c.tables() {
+		found := false
+		names := namesOf(since.Column, c.histories[name])
+		for _, v := range c.histories[name] {
+			b, err := boundOf(v, names, since.Value)
+			if err != nil {
+				return nil, fmt.Errorf("--since on table %s: %w\n  fix: correct the column or the value", name, err)
+			}
+			f.bounds[v], found = b, found || b.field >= 0
+		}
+		if !found {
+			return nil, fmt.Errorf("table %s has no column named %s\n  fix: correct --since, or name only the tables that have it", name, since.Column)
+		}
+	}
+	return f, nil
+}
+
+// namesOf lists a column's name and then its others, so that it is found across a rename.
+func namesOf(column string, h catalog.History) []string {
+	for _, v := range slices.Backward(h) {
+		for _, c := range v.Shape.Columns {
+			if slices.ContainsFunc(c.Names(), func(name string) bool { return strings.EqualFold(name, column) }) && v.Schema.IndexOf(column) < 0 || c.Name == column {
+				return append([]string{column}, c.Names()...)
+			}
+		}
+	}
+	return []string{column}
+}
+
+func boundOf(v *catalog.Version, names []string, value string) (b bound, err error) {
+	for _, name := range names {
+		if b.field = v.Schema.IndexOf(name); b.field >= 0 {
+			kind, err := record.CursorType(v.Schema.Field(b.field))
+			if err == nil {
+				b.least, err = record.ParseCursor(kind, value)
+			}
+			return b, err
+		}
+	}
+	return b, nil
+}
+
+// apply filters in place. Whatever removes a key passes, since an earlier row of
+// that key may have.
+func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Change {
+	if len(f.bounds) == 0 {
+		return changes
+	}
+	var key []int
+	for _, name := range v.KeyFields() {
+		key = append(key, v.Schema.IndexOf(name))
+	}
+	kept := changes[:0]
+	for _, c := range changes {
+		// A log takes back only the rows that it has given.
+		removes := len(key) > 0 && (c.Op == record.Delete || c.MovesKey(key)) || len(key) == 0 && f.passes(v, c.Before)
+		switch adds := f.passes(v, c.After); {
+		case adds && len(key) == 0 && c.Op == record.Update && !removes:
+			c.Op, c.Before = record.Create, record.Row{}
+		case adds || c.Op == record.Truncate:
+		case removes:
+			c.Op, c.After = record.Delete, record.Row{}
+		default:
+			continue
+		}
+		kept = append(kept, c)
+	}
+	return kept
+}
+
+func (f *filter) passes(v *catalog.Version, row record.Row) bool {
+	if !row.Exists() {
+		return false
+	}
+	b := f.bounds[v]
+	if b.field < 0 || !row.Cells()[b.field].HasValue() {
+		f.nulls[v.Table]++
+		return false
+	}
+	cell := row.Cells()[b.field]
+	cursor, err := record.CursorOf(v.Schema.Field(b.field), cell)
+	if err != nil {
+		return cell.Int() > 0 // a date beyond any timestamp
+	}
+	order, _ := record.CompareCursor(cursor, b.least) // both have the field's type
+	return order >= 0
+}
+
+func (f *filter) report() {
+	for table, rows := range f.nulls {
+		slog.Warn("rows with a NULL cursor are left out", "table", table, "rows", rows)
+	}
+}
