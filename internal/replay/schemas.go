@@ -63,13 +63,17 @@ func (s *schemas) id(ctx context.Context, at subjectID, schema string) (id int32
 		return id, nil
 	}
 	if s.external == nil {
-		id, s.versions[at.subject] = at.live, s.versions[at.subject]+1
-		s.state.Schemas = append(s.state.Schemas, registry.Entry{ID: id, Subject: at.subject, Version: s.versions[at.subject], Schema: schema})
-	} else if id, err = s.external.Register(ctx, at.subject, schema); errors.Is(err, registry.ErrIncompatible) {
+		s.versions[at.subject]++
+		s.state.Schemas = append(s.state.Schemas, registry.Entry{ID: at.live, Subject: at.subject, Version: s.versions[at.subject], Schema: schema})
+		s.ids[at] = at.live
+		return at.live, nil
+	}
+	switch id, err = s.external.Register(ctx, at.subject, schema); {
+	case errors.Is(err, registry.ErrIncompatible):
 		return 0, fmt.Errorf("%w\n  fix: relax the registry's compatibility for %s, or choose a new prefix", err, at.subject)
-	} else if err != nil {
+	case err != nil:
 		return 0, err
-	} else if id != at.live {
+	case id != at.live:
 		slog.Warn("this registry has another id for a schema, so keys may be in other partitions", "subject", at.subject, "was", at.live, "id", id)
 	}
 	s.ids[at] = id

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pgcdc/catalog"
+	"pgcdc/internal/mapping"
 	"pgcdc/record"
 )
 
@@ -59,10 +60,8 @@ func newFilter(since *Since, c *contents) (*filter, error) {
 // namesOf lists a column's name and then its others, so that it is found across a rename.
 func namesOf(column string, h catalog.History) []string {
 	for _, v := range slices.Backward(h) {
-		for _, c := range v.Shape.Columns {
-			if slices.ContainsFunc(c.Names(), func(name string) bool { return strings.EqualFold(name, column) }) && v.Schema.IndexOf(column) < 0 || c.Name == column {
-				return append([]string{column}, c.Names()...)
-			}
+		if c, ok := mapping.Resolve(&v.Shape, column); ok {
+			return append([]string{column}, c.Names()...)
 		}
 	}
 	return []string{column}
@@ -93,8 +92,10 @@ func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Cha
 	}
 	kept := changes[:0]
 	for _, c := range changes {
-		// A log takes back only the rows that it has given.
-		removes := len(key) > 0 && (c.Op == record.Delete || c.MovesKey(key)) || len(key) == 0 && f.passes(v, c.Before)
+		removes := c.Op == record.Delete || c.MovesKey(key)
+		if len(key) == 0 {
+			removes = f.passes(v, c.Before) // a log takes back only the rows that it has given
+		}
 		switch adds := f.passes(v, c.After); {
 		case adds && len(key) == 0 && c.Op == record.Update && !removes:
 			c.Op, c.Before = record.Create, record.Row{}

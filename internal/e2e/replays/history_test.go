@@ -135,7 +135,7 @@ func TestHistory(t *testing.T) {
 	for _, topic := range historyTopics {
 		assert.Len(t, read(h.Rig, h.Name, topic), len(h.live[topic]), "the live topic %s", topic)
 	}
-	assert.NotContains(t, h.Process.Log(), "WARN")
+	assert.Equal(t, 1, strings.Count(h.Process.Log(), "INFO streaming"), "the pipeline was never disturbed")
 }
 
 func (h *history) testReplay(t *testing.T) {

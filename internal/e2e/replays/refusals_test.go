@@ -133,7 +133,7 @@ func TestHistoryThatKafkaHasThinned(t *testing.T) {
 	requireSeeks()
 
 	whole, old := len(r.Events("public.t")), points[2].String()
-	eager := map[string]string{"min.compaction.lag.ms": "0", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+	eager := map[string]string{"min.compaction.lag.ms": "0", "segment.ms": "100", "min.cleanable.dirty.ratio": "0.01"}
 	setTopic(r, "public.t", eager)
 	setTopic(r, "public.quiet", eager)
 	r.SQL("INSERT INTO t VALUES (-1, 0)").Sync()

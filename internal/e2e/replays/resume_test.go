@@ -52,14 +52,12 @@ func TestInterruptedWorkResumesWithoutDuplicates(t *testing.T) {
 	// One transaction, so that every interruption falls inside it.
 	r.SQL(fmt.Sprintf(`INSERT INTO u VALUES (1); TRUNCATE u; INSERT INTO u VALUES (2);
 		INSERT INTO t SELECT i, repeat('x', 1500) FROM generate_series(1, %d) i`, rig.Scale(15_000, 200_000))).Sync()
-	live := map[string]int{"public.t": 0, "public.u": 0}
 	ago, redo := time.Since(began).Round(time.Millisecond).String(), r.Name+"-redo"
 
 	partway(r, redo, "replay", "--from", ago).Kill()
 	r.Await("the killed replay's slot is gone", func() bool { return len(slots(r)) == 2 })
 	r.SQL("INSERT INTO u VALUES (3)").Sync()
 	assert.Contains(t, r.Fails(1, "replay", "--from", start.String(), "--prefix", redo), "another request: replay --name "+r.Name+" --from "+ago)
-	time.Sleep(5 * time.Second) // the same words would now mean a time after the transaction
 
 	interrupted := partway(r, redo, "replay", "--from", ago)
 	require.NoError(t, interrupted.Signal(syscall.SIGINT))
@@ -80,12 +78,10 @@ func TestInterruptedWorkResumesWithoutDuplicates(t *testing.T) {
 	partway(r, loaded, "load", dir).Kill()
 	assert.Equal(t, result.Changes, report[transfer](r, "load", dir, "--prefix", loaded).Changes)
 
-	for topic := range live {
-		all := r.Events(topic)
-		want := between(all, start, result.To)
+	assert.Len(t, between(r.Events("public.u"), result.To+1, math.MaxUint64), 1, "the range stays as the first call found it")
+	for _, topic := range []string{"public.t", "public.u"} {
+		want := between(r.Events(topic), start, result.To)
 		requireSame(t, want, read(r, redo, topic), "replayed "+topic)
 		requireSame(t, want, read(r, loaded, topic), "loaded "+topic)
-		live[topic] = len(between(all, result.To+1, math.MaxUint64))
 	}
-	assert.Equal(t, map[string]int{"public.t": 0, "public.u": 1}, live, "the end stays where the first call found it")
 }

@@ -86,7 +86,9 @@ func testBounds(t *testing.T, r *rig.Rig) {
 
 func testWindowOfPipeline(t *testing.T, r *rig.Rig) {
 	live, trailing := "pgcdc_"+r.Name, "pgcdc_"+r.Name+"_replay"
-	replayFails := func() string { return r.Fails(1, "replay", "--from", r.State().Source.Since.String(), "--prefix", r.Name+"-a") }
+	replayFails := func() string {
+		return r.Fails(1, "replay", "--from", r.State().Source.Since.String(), "--prefix", r.Name+"-a")
+	}
 	r.SQL("CREATE TABLE t (id serial PRIMARY KEY)", "SELECT pg_create_physical_replication_slot(name) FROM unnest('{one,two}'::name[]) name")
 	streams := func() {
 		r.SQL("INSERT INTO t DEFAULT VALUES").Sync().Equal("public.t")
