@@ -85,11 +85,11 @@ func (s *stage) startPipeline() (err error) {
 
 // nextChange waits for the tail's next line.
 func (s *stage) nextChange(ctx context.Context) (line string, err error) {
-	err = s.await(ctx, "a change", func() (whole bool) {
+	err = s.await(ctx, "a change", func() (whole bool, _ error) {
 		if line, _, whole = strings.Cut(s.tail.Log()[s.seen:], "\n"); whole {
 			s.seen += len(line) + 1
 		}
-		return whole
+		return whole, nil
 	})
 	return line, err
 }
@@ -98,18 +98,19 @@ func (s *stage) nextChange(ctx context.Context) (line string, err error) {
 func (s *stage) settle(ctx context.Context) error {
 	client := kafka.Dial(kafka.Config{Brokers: s.broker.ListenAddrs()})
 	defer client.Close()
-	return s.await(ctx, "the end of a copy", func() bool {
+	busy := func(t *state.Table) bool { return t.Condition() != "streaming" }
+	return s.await(ctx, "the end of a copy", func() (bool, error) {
 		current, err := state.Load(ctx, client, name)
-		return err == nil && !slices.ContainsFunc(current.Sorted(), func(t *state.Table) bool { return t.Condition() != "streaming" })
+		return err == nil && !slices.ContainsFunc(current.Sorted(), busy), err
 	})
 }
 
-func (s *stage) await(ctx context.Context, what string, arrived func() bool) error {
+func (s *stage) await(ctx context.Context, what string, arrived func() (bool, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for ; ctx.Err() == nil && !s.pipeline.Exited() && !s.tail.Exited(); time.Sleep(20 * time.Millisecond) {
-		if arrived() {
-			return nil
+		if done, err := arrived(); done || err != nil {
+			return err
 		}
 	}
 	return fmt.Errorf("waited in vain for %s; pgcdc says:\n%s%s", what, s.pipeline.Log(), s.tail.Log()[s.seen:])
