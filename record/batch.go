@@ -68,6 +68,19 @@ func (c *Change) Clone() Change {
 	return clone
 }
 
+// Footprint is about the memory that a clone of the change takes.
+func (c *Change) Footprint() int {
+	const overhead = 128
+	return overhead + c.Before.Footprint() + c.After.Footprint()
+}
+
+// LacksKey reports whether either image has NULL in its key.
+func (c *Change) LacksKey(key []int) bool {
+	return slices.ContainsFunc(key, func(i int) bool {
+		return c.Before.Exists() && c.Before.cells[i].Equal(NullCell()) || c.After.Exists() && c.After.cells[i].Equal(NullCell())
+	})
+}
+
 // MovesKey reports whether the change gives its row another key.
 func (c *Change) MovesKey(key []int) bool {
 	if !c.Before.Exists() || !c.After.Exists() {

@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Row is one cell for each field of a schema. The zero Row is no row.
@@ -59,6 +60,11 @@ func (r Row) Get(name string) (value any, ok bool) {
 	return r.schema.fields[i].Value(r.cells[i]), r.cells[i].Sent()
 }
 
+// Whole reports whether every cell was sent.
+func (r Row) Whole() bool {
+	return !slices.ContainsFunc(r.cells, func(c Cell) bool { return !c.Sent() })
+}
+
 // Clone returns a row that shares no memory with r.
 func (r Row) Clone() Row {
 	if !r.Exists() {
@@ -95,6 +101,12 @@ func (r Row) Texts(positions []int) []string {
 		texts[n] = r.schema.fields[i].Text(r.cells[i])
 	}
 	return texts
+}
+
+// Footprint is about the memory that the row and its values take.
+func (r Row) Footprint() int {
+	const cellOverhead = 32
+	return r.Size() + cellOverhead*len(r.cells)
 }
 
 // Size is about the number of bytes in the row's values.

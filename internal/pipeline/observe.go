@@ -165,7 +165,9 @@ func (s *session) setLeaves(t *table, now *catalog.Fingerprint, at record.LSN) (
 	if len(s.state.Window) > 0 {
 		horizon = min(horizon, s.state.Window[0].LSN)
 	}
-	maps.DeleteFunc(t.Leaves, func(_ uint32, span state.Span) bool { return span.To != 0 && span.To < horizon && !t.settings.Withholds() })
+	maps.DeleteFunc(t.Leaves, func(_ uint32, span state.Span) bool {
+		return span.To != 0 && span.To < horizon && !t.settings.Withholds()
+	})
 	if left && t.mapping != nil {
 		s.decoder.Unbind(t.mapping.Target)
 	}

@@ -47,11 +47,10 @@ func (s *session) flush() error {
 }
 
 func (t *table) hold(changes []record.Change) {
-	const changeBytes, cellBytes = 128, 40
 	for i := range changes {
 		c := &changes[i]
 		t.pending = append(t.pending, c.Clone())
-		t.heldBytes += changeBytes + c.Before.Size() + c.After.Size() + cellBytes*(len(c.Before.Cells())+len(c.After.Cells()))
+		t.heldBytes += c.Footprint()
 	}
 }
 
@@ -118,11 +117,7 @@ func (s *session) publishRun(t *table, n int, unread []record.Row) error {
 // IDENTITY FULL a key may be deferrable, or may have been dropped unseen.
 func (s *session) checkKeys(t *table, run []record.Change, unread []record.Row) ([]record.Change, []record.Row) {
 	key := t.mapping.Key
-	keyless := func(c record.Change) bool {
-		return slices.ContainsFunc(key, func(i int) bool {
-			return c.Before.Exists() && c.Before.Cells()[i].Equal(record.NullCell()) || c.After.Exists() && c.After.Cells()[i].Equal(record.NullCell())
-		})
-	}
+	keyless := func(c record.Change) bool { return c.LacksKey(key) }
 	if slices.ContainsFunc(run, keyless) {
 		s.recheck(t, "it had rows without a key")
 		run = slices.DeleteFunc(slices.Clone(run), keyless)

@@ -25,7 +25,7 @@ func (s *session) truncate(relations []*catalog.Relation, at record.Origin) erro
 		s.stopJobs(t)
 		t.filler = toast.NewFiller(s.cache, s.db, t.mapping)
 		switch {
-		case !allLeaves(t, emptied):
+		case !t.AllLeavesIn(emptied, at.Position.Commit):
 			s.schedule(t, catalog.Repair{Reason: "a partition was truncated", Prune: true})
 		case len(t.mapping.Key) == 0:
 			logs = append(logs, t)
@@ -57,15 +57,6 @@ func (s *session) truncated(relations []*catalog.Relation, at record.Origin) (ta
 		}
 	}
 	return tables, emptied, nil
-}
-
-func allLeaves(t *table, emptied map[uint32]bool) bool {
-	for oid, span := range t.Leaves {
-		if span.To == 0 && !emptied[oid] {
-			return false
-		}
-	}
-	return true
 }
 
 // deleteAll deletes every key of a table's topic. Run again after a crash, it

@@ -15,8 +15,6 @@ const (
 	chunkBytes     = 6 << 20
 	chunkTime      = 500 * time.Millisecond
 	firstChunkRows = 64
-	// cellBytes is the memory of a cell, beside that of its value.
-	cellBytes = 40
 )
 
 // chunk is rows read in one transaction.
@@ -69,7 +67,7 @@ func (c *chunker) fill(ctx context.Context, v view, q *postgres.Query, ch *chunk
 			return false, nil
 		}
 		row, err := target.Row(&ch.memory, values[:width])
-		ch.rows, size = append(ch.rows, row), size+row.Size()+width*cellBytes
+		ch.rows, size = append(ch.rows, row), size+row.Footprint()
 		if len(values) > width {
 			ch.extras = append(ch.extras, ch.memory.Keep(values[width]))
 		}

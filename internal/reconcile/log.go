@@ -28,7 +28,7 @@ func (j *logJob) Observe(changes []record.Change) bool {
 	for _, c := range changes {
 		if snapshot == nil || !snapshot.Sees(c.XID) {
 			j.since = append(j.since, c.Clone())
-			j.bytes += c.Before.Size() + c.After.Size() + 2*len(c.Row().Cells())*cellBytes
+			j.bytes += c.Footprint()
 		}
 	}
 	return j.bytes <= maxRecentBytes
@@ -100,7 +100,7 @@ func (j *logJob) readAll(ctx context.Context, v view, log *LogCopy) error {
 			ch.rows, size = ch.rows[:0], 0
 		}
 		row, err := target.Row(&ch.memory, values)
-		ch.rows, size = append(ch.rows, row), size+row.Size()+len(values)*cellBytes
+		ch.rows, size = append(ch.rows, row), size+row.Footprint()
 		if err == nil && (size >= chunkBytes || len(ch.rows) >= log.chunker.limit) {
 			err = send()
 		}

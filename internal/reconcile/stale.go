@@ -75,7 +75,7 @@ func (s Scan) partition(ctx context.Context, partition int, from, cut, end int64
 		if errors.Is(err, avro.ErrForeign) {
 			return nil
 		}
-		lot, size = append(lot, row), size+len(key)+len(row.Cells())*cellBytes
+		lot, size = append(lot, row), size+row.Footprint()
 		if err == nil && (len(lot) >= lotKeys || size >= lotBytes) {
 			err, lot, size = each(lot), nil, 0
 		}

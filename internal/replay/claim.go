@@ -87,7 +87,7 @@ func (p *prefix) claim(ctx context.Context, c *contents) (*output, error) {
 		return nil, err
 	}
 	p.contents, p.stateTopic, p.emitter, p.routes = c, &made[0], emit.NewEmitter(producer), map[*catalog.Version]*emit.Route{}
-	if err := p.read(ctx, p.states.Read); err != nil {
+	if err := p.read(ctx, p.states.ReadAsOwner); err != nil {
 		return nil, err
 	}
 	if p.earlier() == nil {

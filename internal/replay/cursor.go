@@ -56,7 +56,6 @@ func (c *cursor) find(ctx context.Context, key []byte, at record.Position) (afte
 var errEnough = errors.New("no more records are wanted")
 
 func (c *cursor) readAhead(ctx context.Context, from record.Position) error {
-	const cellBytes = 40
 	size, next := 0, c.Span.End
 	err := c.Kafka.Read(ctx, c.Topic, c.Index, c.Span.First, c.Span.End, func(r kafka.Record) error {
 		m, err := c.Decoder.Decode(r)
@@ -64,7 +63,7 @@ func (c *cursor) readAhead(ctx context.Context, from record.Position) error {
 			return nil
 		}
 		c.ahead = append(c.ahead, publishedRow{m.Position, bytes.Clone(r.Key), m.After.Clone()})
-		if size += len(r.Key) + len(r.Value) + cellBytes*len(m.Row().Cells()); err == nil && size >= readAheadBytes {
+		if size += len(r.Key) + m.Footprint(); err == nil && size >= readAheadBytes {
 			next, err = r.Offset+1, errEnough
 		}
 		return err

@@ -146,7 +146,7 @@ func (d *decoding) flush(ctx context.Context, next record.Position) error {
 
 func (d *decoding) write(ctx context.Context, m *mapping.Mapping, changes []record.Change) error {
 	if m.Version.Shape.FullIdentity {
-		changes = slices.DeleteFunc(changes, func(c record.Change) bool { return lacksKey(c.Before, m.Key) || lacksKey(c.After, m.Key) })
+		changes = slices.DeleteFunc(changes, func(c record.Change) bool { return c.LacksKey(m.Key) })
 	}
 	for len(changes) > 0 {
 		var mapped []record.Change
@@ -168,15 +168,10 @@ func (d *decoding) write(ctx context.Context, m *mapping.Mapping, changes []reco
 	return nil
 }
 
-// lacksKey is true of a row written while its table's key had been dropped unseen.
-func lacksKey(row record.Row, key []int) bool {
-	return row.Exists() && slices.ContainsFunc(key, func(i int) bool { return row.Cells()[i].Equal(record.NullCell()) })
-}
-
 // wholeRun counts the changes before the first that lacks an unchanged TOAST value.
 func wholeRun(changes []record.Change) int {
 	for i := range changes {
-		if slices.ContainsFunc(changes[i].After.Cells(), func(c record.Cell) bool { return !c.Sent() }) {
+		if !changes[i].After.Whole() {
 			return i
 		}
 	}
@@ -200,20 +195,11 @@ func (d *decoding) truncate(ctx context.Context, relations []*catalog.Relation, 
 	// Logs come last: emptying a keyed table commits, and a resumed replay repeats the TRUNCATE.
 	slices.SortStableFunc(versions, func(a, b *catalog.Version) int { return len(b.Key) - len(a.Key) })
 	for _, v := range versions {
-		if !allLeaves(d.state.Tables[v.Table], emptied, at.Position.Commit) {
+		if !d.state.Tables[v.Table].AllLeavesIn(emptied, at.Position.Commit) {
 			slog.Warn("the TRUNCATE of a partition is not replayed: the WAL does not say which keys it held", "table", v.Table, "position", at.Position)
 		} else if err := d.out.write(ctx, v, []record.Change{{Origin: at, Op: record.Truncate}}); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func allLeaves(t *state.Table, emptied map[uint32]bool, at record.LSN) bool {
-	for oid, span := range t.Leaves {
-		if span.Contains(at) && !emptied[oid] {
-			return false
-		}
-	}
-	return true
 }

@@ -109,6 +109,16 @@ func (t *Table) Topics() (names []string) {
 	return slices.Compact(names)
 }
 
+// AllLeavesIn reports whether a set of relations has every partition that the table had at an LSN.
+func (t *Table) AllLeavesIn(relations map[uint32]bool, at record.LSN) bool {
+	for oid, span := range t.Leaves {
+		if span.Contains(at) && !relations[oid] {
+			return false
+		}
+	}
+	return true
+}
+
 // Condition says in a word what the table is doing.
 func (t *Table) Condition() string {
 	switch {

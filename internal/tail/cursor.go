@@ -17,8 +17,6 @@ import (
 const (
 	// bufferBytes is shared among all cursors. Each holds one event at least.
 	bufferBytes = 32 << 20
-	// About what an event and a cell take beside their values.
-	eventBytes, cellBytes = 256, 48
 )
 
 type table struct {
@@ -72,7 +70,7 @@ func (t *tailer) fill(ctx context.Context, c *cursor) error {
 				return nil
 			}
 			c.events = append(c.events, e)
-			if room -= eventBytes + len(r.Value) + cellBytes*(len(e.Before.Cells())+len(e.After.Cells())); room <= 0 {
+			if room -= e.Footprint(); room <= 0 {
 				return errFull
 			}
 			return nil

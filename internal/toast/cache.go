@@ -44,21 +44,19 @@ func (c *Cache) remove(key []byte) { c.rows.Remove(string(key)) }
 
 // put caches a row's exact values, sharing those that it took from held.
 func (c *Cache) put(key []byte, row record.Row, held []record.Cell) {
-	const overhead, cellBytes = 128, 40
-	cached := cachedRow{make([]record.Cell, len(row.Cells())), overhead + len(key) + cellBytes*len(row.Cells())}
-	if cached.bytes+row.Size() > cacheBytes/4 {
+	const overhead = 128
+	cached := cachedRow{make([]record.Cell, len(row.Cells())), overhead + len(key) + row.Footprint()}
+	if cached.bytes > cacheBytes/4 {
 		return
 	}
 	for i, cell := range row.Cells() {
 		switch data := cell.Bytes(); {
 		case len(data) < largeValueBytes || cell.Reread():
-			continue
 		case held != nil && len(held[i].Bytes()) > 0 && &held[i].Bytes()[0] == &data[0]:
 			cached.cells[i] = cell
 		default:
 			cached.cells[i] = cell.Clone()
 		}
-		cached.bytes += len(cell.Bytes())
 	}
 	c.remove(key)
 	c.rows.Add(string(key), cached)

@@ -3,7 +3,6 @@ package toast
 import (
 	"context"
 	"encoding/binary"
-	"slices"
 
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/postgres"
@@ -82,10 +81,6 @@ func missing(row record.Row, held []record.Cell) bool {
 		}
 	}
 	return false
-}
-
-func incomplete(row record.Row) bool {
-	return slices.ContainsFunc(row.Cells(), func(c record.Cell) bool { return !c.Sent() })
 }
 
 // held returns what the cache has of the row before an update or delete.

@@ -120,7 +120,7 @@ func (f *Filler) want(changes []record.Change, p Progress) (keys [][]string) {
 		if !c.After.Exists() {
 			continue
 		}
-		wanted := len(keys) < l.limit && incomplete(c.After) && missing(c.After, f.held(c))
+		wanted := len(keys) < l.limit && !c.After.Whole() && missing(c.After, f.held(c))
 		key := f.keyOf(c.After)
 		if wanted && l.rows[string(key)] == nil {
 			l.rows[string(key)], keys = &storedRow{order: len(keys)}, append(keys, c.After.Texts(f.mapping.Key))
