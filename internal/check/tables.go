@@ -88,6 +88,9 @@ func (s *survey) checkSettings(t *catalog.Table) {
 		s.addError(Error, string(catalog.Misconfigured), err, "").about(t.Name).tolerated = s.state == nil
 		return
 	}
+	if v := history.Latest(); v != nil && settings.Made(v) && t.Shape.SameColumns(&v.Shape) {
+		return // they are known to fit
+	}
 	if _, _, err := plan(settings, s.cfg.For(t.Name).Poll, t, history); err != nil {
 		s.addProblem(Error, t, asProblem(err))
 	}
