@@ -10,10 +10,15 @@ SERVERS := $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(H
 # Each package under test may start its own Postgres and Kafka, so few run at once.
 # Results are not cached, since the cache cannot see the binary that the tests run.
 GO_TEST := go test -race -p 2 -count 1
-TAGS := long,pagila,bench,torture
+TAGS := long,interop,pagila,bench,torture
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+# The Python example and its linters run in a venv in the user's cache, one for each set of versions.
+REQUIREMENTS := internal/interop/requirements.txt examples/python/requirements.txt
+VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pgcdc/python-$(firstword $(shell cat $(REQUIREMENTS) 2>/dev/null | cksum))
+WITH_CONSUMERS = PGCDC_TEST_PYTHON='$(VENV)/bin/python' PAGILA_DIR='$(abspath $(PAGILA_DIR))'
 
 .PHONY: build demo install install-extras dist test test-long test-versions test-pagila lint torture torture-planted scale soak
 
@@ -58,9 +63,21 @@ $(SERVERS)/postgres-%/bin/initdb:
 	$(if $(shell command -v micromamba),,$(error Postgres $* is installed with micromamba: get it with "brew install micromamba", or see mamba.readthedocs.io))
 	micromamba create --yes --quiet --prefix '$(SERVERS)/postgres-$*' --channel conda-forge 'postgresql=$*'
 
-test-pagila:
+test-pagila: $(VENV)/installed
 	$(if $(PAGILA_DIR),,$(error set PAGILA_DIR to the folder that holds pagila's SQL files))
-	PAGILA_DIR='$(abspath $(PAGILA_DIR))' go test -count 1 -timeout 30m -tags pagila -run Pagila ./internal/e2e
+	$(WITH_CONSUMERS) go test -count 1 -timeout 30m -tags pagila -run Pagila ./internal/e2e
+
+.PHONY: lint-python
+
+$(VENV)/installed:
+	python3 -m venv --clear '$(VENV)'
+	'$(VENV)/bin/pip' install --quiet --disable-pip-version-check --requirement $(firstword $(REQUIREMENTS))
+	touch '$@'
+
+lint-python: $(VENV)/installed
+	'$(VENV)/bin/ruff' check --no-cache examples/python
+	'$(VENV)/bin/ruff' format --no-cache --check examples/python
+	cd examples/python && '$(VENV)/bin/mypy' --cache-dir '$(VENV)/mypy' .
 
 # The race detector would leave the faults little to hit.
 TORTURE := go test -count 1 -timeout 0 -v -tags torture ./internal/torture
@@ -77,7 +94,7 @@ scale:
 soak:
 	$(TORTURE) -run TestSoak -duration $(or $(DURATION),30m)
 
-lint: $(GOLANGCI_LINT)
+lint: lint-python $(GOLANGCI_LINT)
 	go vet -tags $(TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
 

@@ -1,0 +1,37 @@
+//go:build pagila
+
+package e2e_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"pgcdc/internal/interop"
+	"pgcdc/internal/rig"
+)
+
+// equalPagila requires that each row of each table arrived once, with the given operation.
+func equalPagila(r *rig.Rig, op string) {
+	require.Len(r.T, r.State().Tables, len(interop.PagilaTables))
+	for _, table := range interop.PagilaTables {
+		events := r.Equal("public." + table)
+		require.NotEmpty(r.T, events, table)
+		require.Len(r.T, events, rig.Query[int](r, "SELECT count(*) FROM "+table), table)
+		for _, e := range events {
+			require.Equal(r.T, op, e.Op, table)
+		}
+	}
+}
+
+func TestPagilaCopied(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	interop.LoadPagila(r, "schema")
+	interop.LoadPagila(r, "data")
+	equalPagila(r.Start().Sync(), "r")
+	report := r.Run("verify")
+	for _, table := range interop.PagilaTables {
+		require.Contains(t, report, "public."+table)
+	}
+}
