@@ -21,12 +21,15 @@ import (
 func partway(r *rig.Rig, prefix string, args ...string) *testbed.Process {
 	client := kafka.Dial(kafka.Config{Brokers: r.Kafka.DirectBrokers()})
 	defer client.Close()
-	states := state.NewReader(prefix)
+	const shortTurn = 2 * time.Millisecond
+	states, turn := state.NewReader(prefix), shortTurn
 	changes := func() int64 {
 		st, err := states.Peek(r.T.Context(), client)
 		if err != nil || !st.Exists() {
+			turn += turn / 40 // it has not begun, and a load first verifies all
 			return 0
 		}
+		turn = shortTurn
 		require.False(r.T, st.Checkpoint.Replay.Done, "it finished before it could be interrupted")
 		return st.Checkpoint.Replay.Changes
 	}
@@ -34,7 +37,7 @@ func partway(r *rig.Rig, prefix string, args ...string) *testbed.Process {
 	r.Await("some changes are committed", func() bool {
 		require.False(r.T, p.Exited(), p.Log())
 		require.NoError(r.T, p.Signal(syscall.SIGCONT))
-		time.Sleep(2 * time.Millisecond)
+		time.Sleep(turn)
 		require.NoError(r.T, p.Signal(syscall.SIGSTOP))
 		time.Sleep(20 * time.Millisecond)
 		return changes() > before
