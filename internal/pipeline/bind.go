@@ -172,8 +172,8 @@ func (s *session) onlyRootFor(r *catalog.Relation) *table {
 
 func (s *session) attach(t *table, leaf uint32, at record.LSN) {
 	if t.Leaves == nil {
-		t.Leaves = map[uint32]state.Span{}
+		t.Leaves = map[uint32]state.Spans{}
 	}
-	t.Leaves[leaf] = state.Span{From: at}
+	t.Leaves[leaf] = t.Leaves[leaf].Set(true, at)
 	s.touch(t)
 }

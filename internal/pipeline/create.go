@@ -91,7 +91,10 @@ func (s *session) beginAt(lsn record.LSN) {
 		}
 		repair := catalog.Everything("there was a gap in the stream")
 		t.Fingerprint, t.Forgotten, t.Copy = nil, repair.Reason, &state.Copy{Repair: repair, Started: time.Now()}
-		t.Leaves, t.Keys, t.Unsettled = nil, nil, []state.Span{{}}
+		t.Keys, t.Unsettled = nil, state.Spans{{}}
+		for oid := range t.Leaves {
+			t.Leaves[oid] = nil
+		}
 		// After a failover, LSNs can be used again.
 		for i, v := range t.History {
 			if start.Before(v.Position) {

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"errors"
 	"log/slog"
-	"maps"
 	"reflect"
 	"slices"
 
@@ -149,25 +148,22 @@ func (s *session) setLeaves(t *table, now *catalog.Fingerprint, at record.LSN) (
 	if now != nil && now.Partitioned {
 		for _, store := range now.Stores {
 			attached[store.OID] = true
-			if span, known := t.Leaves[store.OID]; !known || span.To != 0 {
-				s.attach(t, store.OID, at)
-			}
+			s.attach(t, store.OID, at)
 		}
 	}
-	for oid, span := range t.Leaves {
-		if span.To == 0 && !attached[oid] {
-			t.Leaves[oid], left = state.Span{From: span.From, To: at}, true
-		}
-	}
-	// A former partition matters for as long as its rows can be read again, and
-	// for good if it holds columns that are left out.
 	horizon := s.state.Checkpoint.Resume().Commit
 	if len(s.state.Window) > 0 {
 		horizon = min(horizon, s.state.Window[0].LSN)
 	}
-	maps.DeleteFunc(t.Leaves, func(_ uint32, span state.Span) bool {
-		return span.To != 0 && span.To < horizon && !t.settings.Withholds()
-	})
+	for oid, spans := range t.Leaves {
+		left = left || spans.Open() && !attached[oid]
+		// A former partition matters for as long as its rows can be read again, and
+		// for good if it holds columns that are left out.
+		t.Leaves[oid] = slices.DeleteFunc(spans.Set(attached[oid], at), func(span state.Span) bool { return span.To != 0 && span.To < horizon })
+		if len(t.Leaves[oid]) == 0 && !t.settings.Withholds() {
+			delete(t.Leaves, oid)
+		}
+	}
 	if left && t.mapping != nil {
 		s.decoder.Unbind(t.mapping.Target)
 	}

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 
 	"pgcdc/catalog"
@@ -38,7 +39,7 @@ func newDecoding(r *replayer, out *output) *decoding {
 		for _, v := range t.History {
 			d.turns = append(d.turns, v.Position)
 		}
-		for _, span := range t.Leaves {
+		for _, span := range slices.Concat(slices.Collect(maps.Values(t.Leaves))...) {
 			d.turns = append(d.turns, record.Position{Commit: span.From}, record.Position{Commit: span.To})
 		}
 	}

@@ -100,7 +100,7 @@ func (s *State) Table(name record.Table) *Table {
 // position. It returns nil if none is known to have been.
 func (s *State) Owner(r *catalog.Relation, at record.Position) (t *Table, leaf bool) {
 	for _, t := range s.Tables {
-		if span, ok := t.Leaves[r.OID]; ok && span.Contains(at.Commit) {
+		if t.Leaves[r.OID].Contain(at.Commit) {
 			return t, true
 		}
 	}

@@ -18,8 +18,8 @@ type Table struct {
 	// Forgotten is why there is no fingerprint: changes may have been missed, and
 	// the table is copied when it is next seen in good order.
 	Forgotten string `json:"forgotten,omitempty"`
-	// Leaves has every partition, and the time for which it has been one.
-	Leaves map[uint32]Span `json:"leaves,omitempty"`
+	// Leaves has every partition, and the times for which it has been one.
+	Leaves map[uint32]Spans `json:"leaves,omitempty"`
 
 	// Partitions is the number that the present topic had at first.
 	Partitions int `json:"partitions,omitempty"`
@@ -44,19 +44,10 @@ type Table struct {
 	// Failure is why the last attempt at Copy, Keys or a poll failed.
 	Failure string `json:"failure,omitempty"`
 	// Unsettled are the spans in which the topic was not known to equal the table.
-	Unsettled []Span `json:"unsettled,omitempty"`
+	Unsettled Spans `json:"unsettled,omitempty"`
 
 	Poll Poll `json:"poll,omitzero"`
 }
-
-// Span is the LSNs from From up to, but not including, To. A To of 0 is open.
-type Span struct {
-	From record.LSN `json:"from"`
-	To   record.LSN `json:"to,omitempty"`
-}
-
-// Contains reports whether the span holds an LSN.
-func (s Span) Contains(lsn record.LSN) bool { return s.From <= lsn && (s.To == 0 || lsn < s.To) }
 
 // Copy is a repair under way. It is planned, then its ranges are read, and then
 // the topic is swept.
@@ -111,8 +102,8 @@ func (t *Table) Topics() (names []string) {
 
 // AllLeavesIn reports whether a set of relations has every partition that the table had at an LSN.
 func (t *Table) AllLeavesIn(relations map[uint32]bool, at record.LSN) bool {
-	for oid, span := range t.Leaves {
-		if span.Contains(at) && !relations[oid] {
+	for oid, spans := range t.Leaves {
+		if spans.Contain(at) && !relations[oid] {
 			return false
 		}
 	}
@@ -146,13 +137,7 @@ const maxUnsettled = 32
 // Settle opens or closes the last unsettled span at an LSN, to match the table.
 func (t *Table) Settle(at record.LSN) {
 	settled := t.Fingerprint != nil && t.Copy == nil && len(t.Keys) == 0 && !t.Stale.Needed()
-	last := len(t.Unsettled) - 1
-	switch open := last >= 0 && t.Unsettled[last].To == 0; {
-	case settled && open:
-		t.Unsettled[last].To = at
-	case !settled && !open:
-		t.Unsettled = append(t.Unsettled, Span{From: at})
-	}
+	t.Unsettled = t.Unsettled.Set(!settled, at)
 	if len(t.Unsettled) > maxUnsettled {
 		t.Unsettled[1].From = t.Unsettled[0].From
 		t.Unsettled = t.Unsettled[1:]
