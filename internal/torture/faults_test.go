@@ -40,7 +40,7 @@ type blow struct {
 var faults = []fault{
 	{"pgcdc killed", "pgcdc", 16, blow.kill},
 	{"pgcdc frozen", "pgcdc", 5, blow.freeze},
-	{"broker killed", "broker", 1, func(b blow) error { return b.Kafka.Restart(b.random.IntN(brokers)) }},
+	{"broker killed", "broker", 1, func(b blow) error { return b.Kafka.Restart(b.anyBroker()) }},
 	{"coordinator killed", "broker", 1, func(b blow) error { return b.Kafka.Restart(b.coordinator()) }},
 	{"broker frozen", "broker", 2, blow.freezeBroker},
 	{"Postgres restarted", "Postgres", 2, func(b blow) error { return errors.Join(b.Postgres.Shutdown("fast"), b.Postgres.Start()) }},
@@ -62,6 +62,8 @@ var faults = []fault{
 }
 
 func (b blow) wait(atMost time.Duration) { time.Sleep(time.Duration(b.random.Int64N(int64(atMost)))) }
+
+func (b blow) anyBroker() int { return b.random.IntN(len(b.Kafka.Brokers())) }
 
 func (b blow) kill() error {
 	b.node.process.Load().Kill()
@@ -90,7 +92,7 @@ func (b blow) silence() {
 }
 
 func (b blow) freezeBroker() error {
-	broker := b.random.IntN(brokers)
+	broker := b.anyBroker()
 	err := b.Kafka.Pause(broker)
 	b.wait(5 * time.Second)
 	return errors.Join(err, b.Kafka.Resume(broker))
@@ -105,11 +107,11 @@ func (b blow) coordinator() int {
 			return int(found.NodeID)
 		}
 	}
-	return b.random.IntN(brokers)
+	return b.anyBroker()
 }
 
 func (b blow) kafkaLink() *testbed.Proxy {
-	return b.Kafka.Proxy(pick(b.random, []int{b.coordinator(), b.random.IntN(brokers)}))
+	return b.Kafka.Proxy(pick(b.random, []int{b.coordinator(), b.anyBroker()}))
 }
 
 // cut slows the link first, so that it often loses the answer to a request that got through.

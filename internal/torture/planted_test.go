@@ -65,7 +65,7 @@ func overlay(t *testing.T, edits []edit) string {
 
 func TestPlantedInDelivery(t *testing.T) {
 	const attempts = 5
-	servers := startCluster(t)
+	servers := startCluster(t, 1)
 	cuts := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.name != "Kafka link cut" })
 	for _, planted := range []struct {
 		name, symptom string

@@ -23,8 +23,6 @@ import (
 	"pgcdc/internal/testbed"
 )
 
-const brokers = 3
-
 // cluster is the servers that the seeds of a run share.
 type cluster struct {
 	postgres *testbed.Postgres
@@ -32,7 +30,7 @@ type cluster struct {
 }
 
 // startCluster shortens the timeouts, so that a fault of seconds has its full effect.
-func startCluster(t *testing.T) cluster {
+func startCluster(t *testing.T, brokers int) cluster {
 	return cluster{
 		rig.OwnPostgres(t, testbed.PostgresOptions{}),
 		rig.OwnKafka(t, testbed.KafkaOptions{Brokers: brokers, Proxied: true, Settings: map[string]string{
