@@ -87,7 +87,7 @@ func exerciseCommands(r *rig.Rig, user string) {
 	r.SQL(`INSERT INTO orders VALUES (100, 'latest')`).Sync()
 	require.Contains(r.T, r.Run("tail", "--from", from), "note=latest")
 	require.NotContains(r.T, r.Run("status", "--json"), secretWord)
-	r.Run("snapshot", "orders")
+	r.Run("verify")
 
 	needs := func(listed, name string, args ...string) {
 		r.T.Helper()
@@ -95,6 +95,12 @@ func exerciseCommands(r *rig.Rig, user string) {
 		grantInKafka(r, listed, user, name)
 		r.Run(args...)
 	}
+	spill := filepath.Join(r.T.TempDir(), "spill")
+	r.Run("export", "--dir", spill)
+	needs("run", "loaded", "load", spill, "--prefix", "loaded")
+	needs("run", "replayed", "replay", "--from", from, "--prefix", "replayed")
+	needs("seek --group billing", r.Name, "seek", "--group", "billing", "--lsn", from)
+	r.Run("snapshot", "orders")
 
 	requireNoSecretInTopics(r.T, r.Stop().Kafka)
 	needs("drop --topics", r.Name, "drop", "--topics", "--yes")
