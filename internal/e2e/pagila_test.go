@@ -24,6 +24,19 @@ func equalPagila(r *rig.Rig, op string) {
 	}
 }
 
+func TestPagilaStreamed(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	interop.LoadPagila(r, "schema")
+	r.Start().Sync()
+	interop.LoadPagila(r, "data")
+	equalPagila(r.Sync(), "c")
+	for _, table := range interop.PagilaTables {
+		rows := interop.Python(r, r.Name+".public."+table)
+		require.Equal(t, rig.Query[int](r, "SELECT count(*) FROM "+table), len(rows), table)
+	}
+}
+
 func TestPagilaCopied(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
