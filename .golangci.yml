@@ -90,6 +90,7 @@ linters:
             - "!${base-path}/internal/bench/**"
             - "!${base-path}/internal/torture/**"
             - "!${base-path}/internal/interop/**"
+            - "!${base-path}/examples/**"
           deny:
             - {pkg: github.com/twmb/franz-go, desc: "franz-go is the independent reader, and stays out of the binary"}
             - {pkg: pgcdc/internal/testbed, desc: the testbed would bring franz-go into the binary}

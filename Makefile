@@ -67,7 +67,14 @@ test-pagila: $(VENV)/installed
 	$(if $(PAGILA_DIR),,$(error set PAGILA_DIR to the folder that holds pagila's SQL files))
 	$(WITH_CONSUMERS) go test -count 1 -timeout 30m -tags pagila -run Pagila ./internal/e2e
 
-.PHONY: lint-python
+# INTEROP narrows the consumers, as in make interop INTEROP='Flink|Python'.
+INTEROP ?= .
+
+.PHONY: interop lint-python
+
+interop: $(VENV)/installed
+	$(if $(PAGILA_DIR),,@echo 'PAGILA_DIR is not set, so the consumers get the table of every type and the migrations, but not pagila')
+	$(WITH_CONSUMERS) go test -v -count 1 -timeout 1h -tags interop -run '$(INTEROP)' ./internal/interop
 
 $(VENV)/installed:
 	python3 -m venv --clear '$(VENV)'
