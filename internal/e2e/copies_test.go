@@ -17,10 +17,10 @@ func fill(table string, rows int) string {
 	return fmt.Sprintf(`INSERT INTO %s SELECT g, g, 'v' FROM generate_series(1, %d) g`, table, rows)
 }
 
-func awaitCopied(r *rig.Rig, table string, rows int) {
+func awaitCopied(r *rig.Rig, rows int) {
 	r.T.Helper()
 	r.AwaitRunning(fmt.Sprintf("%d rows are copied", rows), func() bool {
-		t := r.Table(table)
+		t := r.Table("public.t")
 		require.False(r.T, t != nil && t.Condition() == "streaming", "the copy ended too soon")
 		return t != nil && t.Copy != nil && t.Copy.Rows >= int64(rows)
 	})
@@ -39,15 +39,15 @@ func TestCopyResumes(t *testing.T) {
 	t.Parallel()
 	const rows = 5000
 	r := rig.New(t).SQL(createT, fill("t", rows)).Set("snapshot.rate", "1500").Start()
-	awaitCopied(r, "public.t", rows/10)
+	awaitCopied(r, rows/10)
 	r.Kill().SQL(`DELETE FROM t WHERE id = 1`).Start()
 
-	awaitCopied(r, "public.t", rows/3)
+	awaitCopied(r, rows/3)
 	r.SQL(`SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database() AND active`).AwaitLog("waiting to recover")
 
-	awaitCopied(r, "public.t", rows*7/10)
+	awaitCopied(r, rows*7/10)
 	r.Kill().Set("snapshot.rate", "300").Start()
-	awaitCopied(r, "public.t", rows*9/10)
+	awaitCopied(r, rows*9/10)
 	r.Kill().SQL(`DELETE FROM t WHERE id = 2`).Set("snapshot.rate", "0").Start()
 	require.Equal(t, rows, countOps(r.Sync().Equal("public.t"), "r"), "no chunk is read twice")
 }
@@ -57,7 +57,7 @@ func TestCopySplitsATableAmongWorkers(t *testing.T) {
 	const rows = 100_000
 	r := rig.New(t).SQL(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 100000)`, `ANALYZE t`)
 	r.Set("snapshot.workers", "3").Set("snapshot.rate", "2000").Start()
-	awaitCopied(r, "public.t", 1000)
+	awaitCopied(r, 1000)
 	require.Len(t, r.Table("public.t").Copy.Ranges, 3)
 	require.Len(t, r.Kill().Set("snapshot.rate", "0").Start().Sync().Equal("public.t"), rows)
 }
