@@ -222,8 +222,11 @@ func show(value any) string {
 		}
 		return "[" + strings.Join(elements, ", ") + "]"
 	}
-	return fmt.Sprint(value)
+	return javaIdentity.ReplaceAllString(fmt.Sprint(value), ";")
 }
+
+// Debezium prints a nested array as Java does, with an address that differs from run to run.
+var javaIdentity = regexp.MustCompile(`;@[0-9a-f]+`)
 
 func presence(list []string, item string) string {
 	if slices.Contains(list, item) {

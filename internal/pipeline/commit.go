@@ -19,6 +19,8 @@ const (
 // commits tracks the open Kafka transaction and the one in flight.
 type commits struct {
 	began time.Time // the last one
+	// due is when the open one ends at the latest, and zero while it has no work.
+	due time.Time
 	// wanted asks for a commit although there may be nothing to write.
 	wanted bool
 	// sourceTime is the time that the stream has reached, in microseconds.
@@ -31,16 +33,16 @@ type commits struct {
 func newCommits() commits { return commits{wanted: true, openDone: make(chan struct{})} }
 
 func (s *session) commitIfDue() error {
-	if s.emitter.Busy() {
+	c, now := &s.commits, time.Now()
+	idle := now.Sub(c.began) >= idleCheckpoint && s.state.Checkpoint.Resume().Before(s.position)
+	if c.due.IsZero() && (c.wanted || idle || !s.emitter.Empty() || s.state.Changed()) {
+		c.due = now.Add(maxLinger)
+	}
+	moreComing := s.backlog || s.decoder.InTransaction() || len(s.stream.Blocks()) > 0
+	if c.due.IsZero() || s.emitter.Busy() || moreComing && now.Before(c.due) {
 		return nil
 	}
-	age := time.Since(s.commits.began)
-	hasWork := s.commits.wanted || !s.emitter.Empty() || s.state.Changed()
-	moreComing := s.backlog || len(s.stream.Blocks()) > 0
-	if hasWork && (!moreComing || age >= maxLinger) || age >= idleCheckpoint && s.state.Checkpoint.Resume().Before(s.position) {
-		return s.beginCommit()
-	}
-	return nil
+	return s.beginCommit()
 }
 
 // makeRoom commits a full transaction. Waiting for the one before it is what
@@ -72,7 +74,7 @@ func (s *session) beginCommit() error {
 		return err
 	}
 	c := &s.commits
-	c.began, c.wanted, c.sending = time.Now(), false, s.state.Checkpoint
+	c.began, c.due, c.wanted, c.sending = time.Now(), time.Time{}, false, s.state.Checkpoint
 	c.openDone, c.sendingDone = make(chan struct{}), c.openDone
 	s.emitter.Begin(s.ctx)
 	return nil

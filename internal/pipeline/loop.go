@@ -100,7 +100,10 @@ func (s *session) decode(lsn record.LSN, message []byte) error {
 	case decode.Message:
 		s.commits.wanted = s.commits.wanted || event.Prefix == postgres.WatermarkPrefix && event.Content == postgres.Nudge
 		return s.watermark(s.watermarks.Claim(event.Prefix, event.Content), event.Origin)
-	case decode.Nothing, decode.Commit:
+	case decode.Commit:
+		// A checkpoint inside this transaction would not show that all of it is published.
+		s.commits.wanted = s.commits.wanted || s.state.Checkpoint.Next.Commit == event.Origin.Position.Commit
+	case decode.Nothing:
 	}
 	return nil
 }

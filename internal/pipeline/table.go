@@ -61,7 +61,11 @@ func (s *session) table(name record.Table) *table {
 }
 
 func (s *session) touch(t *table) {
-	t.Settle(later(s.resumed, s.position).Commit)
+	at := later(s.resumed, s.position).Commit
+	if !s.decoder.InTransaction() {
+		at-- // between transactions, the position is one past all that is published
+	}
+	t.Settle(at)
 	s.state.Touch(t.Table)
 }
 

@@ -101,6 +101,7 @@ func exerciseCommands(r *rig.Rig, user string) {
 	needs("run", "replayed", "replay", "--from", from, "--prefix", "replayed")
 	needs("seek --group billing", r.Name, "seek", "--group", "billing", "--lsn", from)
 	r.Run("snapshot", "orders")
+	r.Run("export", "--dir", spill+"2") // the point just after a copy is outside it
 
 	requireNoSecretInTopics(r.T, r.Stop().Kafka)
 	needs("drop --topics", r.Name, "drop", "--topics", "--yes")
