@@ -25,12 +25,11 @@ var (
 		{"internal/pipeline/gap.go", "info.Confirmed > resume {", "false {"},
 	}
 	resendAfterError = []edit{{"emit/kafka/producer.go", "p.err = p.commit(ctx, t)", `
-		for p.err = p.commit(ctx, t); p.err != nil; p.err = p.commit(ctx, t) {
-			fresh, err := p.client.NewProducer(ctx, p.transactionalID)
-			if err != nil {
-				break
+		for p.err = p.commit(ctx, t); p.err != nil && ctx.Err() == nil; {
+			if fresh, err := p.client.NewProducer(ctx, p.transactionalID); err == nil {
+				*p = *fresh
+				p.err = p.commit(ctx, t)
 			}
-			*p = *fresh
 		}`}}
 	noVisibilityRule = []edit{{"internal/reconcile/recent.go", "if len(r.changed) == 0 {", "if true {"}}
 	// This drops only the keys that were streamed between a chunk's two watermarks.
