@@ -17,12 +17,6 @@ const (
 	queueBytes = 8 * blockBytes
 	// maxFrameBytes is past anything that Postgres can allocate.
 	maxFrameBytes = 1<<30 + 1<<20
-
-	// A transaction sent this long after its commit is part of a backlog.
-	backlogAge = 20 * time.Millisecond
-	// backlogPause lets a backlog pile up in the socket. Waking for each message
-	// costs the server and us more than the message does.
-	backlogPause = 2 * time.Millisecond
 )
 
 // ErrSilent ends a stream whose server has stopped answering.
@@ -45,6 +39,7 @@ func (s *Stream) read() error {
 	scan := scanner{stream: s}
 	block, err := s.acquire(blockBytes)
 	for err == nil {
+		had := len(block.data)
 		if err = s.fill(block); err != nil {
 			break
 		}
@@ -52,13 +47,13 @@ func (s *Stream) read() error {
 		if err != nil {
 			return err
 		}
-		short := len(block.data) < blockBytes/2
+		drained := len(block.data)-had < drainedBytes && next <= blockBytes
 		if whole > 0 || next > cap(block.data) {
 			if block, err = s.deliver(block, whole, next, scan.backlog); err != nil {
 				return err
 			}
 		}
-		if scan.backlog && short {
+		if scan.backlog && drained {
 			time.Sleep(backlogPause)
 		}
 	}

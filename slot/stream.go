@@ -53,6 +53,7 @@ func (c *Conn) Start(ctx context.Context, o Options) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
+	narrowWindow(raw.Conn)
 	s := &Stream{
 		conn: raw.Conn, silence: o.Silence, queued: semaphore.NewWeighted(queueBytes),
 		blocks: make(chan *Block, queueBytes/blockBytes), spare: make(chan *Block, queueBytes/blockBytes),
