@@ -4,12 +4,16 @@ PREFIX ?= /usr/local
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 VERSIONS := 14 15 16 17 18
+# The end-to-end tests that lean on what differs between versions. VERSIONED=. runs them all.
+VERSIONED := StreamScripts|MigrationScripts$$|TestValues|ToastOf|ToastValueFrom|Gaps|Invalidated|Promotion|EveryTableAndSetting|TestWindow|TruncateDeletes
 # Root's tests run Postgres as another user, who may not enter root's home.
 SERVERS := $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/pgcdc
 
 # Each package under test may start its own Postgres and Kafka, so few run at once.
 # Results are not cached, since the cache cannot see the binary that the tests run.
-GO_TEST := go test -race -p 2 -count 1
+# Compressors and the tests' own reader are spared the race detector, under which they take most of the time.
+UNWATCHED := github.com/pierrec/lz4/... github.com/klauspost/compress/... github.com/linkedin/goavro/... github.com/twmb/...
+GO_TEST := GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED:%=-gcflags=%=-race=false)" go test -race -p 2 -count 1
 TAGS := long,interop,pagila,bench,torture
 
 GOLANGCI_LINT_VERSION := v2.15.0
@@ -55,7 +59,7 @@ test-long:
 test-versions: $(VERSIONS:%=$(SERVERS)/postgres-%/bin/initdb)
 	@failed=; for version in $(VERSIONS); do \
 		echo "Postgres $$version"; \
-		PGCDC_TEST_PG_BIN="$(SERVERS)/postgres-$$version/bin" go test -p 2 -count 1 -timeout 30m ./internal/e2e/... || failed="$$failed $$version"; \
+		PGCDC_TEST_PG_BIN="$(SERVERS)/postgres-$$version/bin" go test -p 2 -count 1 -timeout 30m -run '$(VERSIONED)' ./internal/e2e/... || failed="$$failed $$version"; \
 	done; \
 	test -z "$$failed" || { echo "failed on Postgres$$failed"; exit 1; }
 

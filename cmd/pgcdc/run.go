@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -9,6 +10,9 @@ import (
 	"pgcdc/internal/pipeline"
 	"pgcdc/internal/server"
 )
+
+// The heap is mostly buffers that are reused, so collecting early costs little.
+const gcPercent = 30
 
 func init() {
 	options := pipeline.Options{Release: version}
@@ -21,6 +25,7 @@ is stopped. It waits out outages. A second process with the same name stands by.
   pgcdc run --config /etc/pgcdc/pgcdc.yaml --recover`,
 		Args: cobra.NoArgs,
 		RunE: action(func(e *env) error {
+			debug.SetGCPercent(gcPercent)
 			options.Preflight = func(ctx context.Context) error { return check.Preflight(ctx, e.cfg, e.kafka) }
 			p, err := pipeline.New(e.cfg, options)
 			if err != nil {

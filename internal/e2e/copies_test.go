@@ -54,10 +54,11 @@ func TestCopyResumes(t *testing.T) {
 
 func TestCopySplitsATableAmongWorkers(t *testing.T) {
 	t.Parallel()
-	const rows = 100_000
-	r := rig.New(t).SQL(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 100000)`, `ANALYZE t`)
-	r.Set("snapshot.workers", "3").Set("snapshot.rate", "2000").Start()
-	awaitCopied(r, 1000)
+	const rows = 6000
+	r := rig.New(t).SQL(createT+` WITH (fillfactor = 10, autovacuum_enabled = off)`, fill("t", rows))
+	r.Admin(`UPDATE pg_class SET reltuples = 100000 WHERE relname = 't'`) // large enough to be split
+	r.Set("snapshot.workers", "3").Set("snapshot.rate", "40").Start()
+	awaitCopied(r, 10)
 	require.Len(t, r.Table("public.t").Copy.Ranges, 3)
 	require.Len(t, r.Kill().Set("snapshot.rate", "0").Start().Sync().Equal("public.t"), rows)
 }

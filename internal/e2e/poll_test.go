@@ -25,11 +25,11 @@ func TestPolledSources(t *testing.T) {
   by_number: {poll: {cursor: seq, key: [id], every: 200ms, lookback: 10, reconcile: %[1]s}}`, reconcile))
 	}
 	// await counts the records once a later write has arrived, which shows that no more were sent.
-	sentinel := 1000
+	sentinel, cursors := 1000, "max(at), max(seq), max(tag)"
 	await := func(byTime, byText, byNumber int) {
 		t.Helper()
 		sentinel++
-		r.SQL(fmt.Sprintf(`INSERT INTO base SELECT %d, max(at), max(seq), max(tag), 0 FROM base; REFRESH MATERIALIZED VIEW by_number`, sentinel))
+		r.SQL(fmt.Sprintf(`INSERT INTO base SELECT %d, %s, 0 FROM base; REFRESH MATERIALIZED VIEW by_number`, sentinel, cursors))
 		for view, want := range map[string]int{"by_time": byTime, "by_text": byText, "by_number": byNumber} {
 			var events []audit.Event
 			r.AwaitRunning(view+" has the last row", func() bool {
@@ -48,7 +48,9 @@ func TestPolledSources(t *testing.T) {
 		`INSERT INTO base VALUES (502, '2026-01-01 11:00Z', 5, 'a', 0)`)     // too late
 	await(502, 501, 502)
 
+	// A lookback that has not changed is not sent again after a restart.
 	r.Stop().Start()
+	cursors = "max(at) + '1 s', max(seq) + 1, 'z'"
 	await(502, 501, 502)
 
 	r.Stop().SQL(`DELETE FROM base WHERE id = 8; REFRESH MATERIALIZED VIEW by_number`)

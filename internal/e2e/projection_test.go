@@ -94,7 +94,7 @@ func TestContractViolations(t *testing.T) {
 	configure("stop").Start().SQL(`INSERT INTO t VALUES (1, 1, '{"age": 3}'), (2, NULL, '{"age": "old"}'), (3, 3, NULL)`)
 	log := r.Exits(1)
 	require.Contains(t, log, "the row with key (2) breaks its contract")
-	require.Regexp(t, `age: .*; n: `, log)
+	require.Regexp(t, `field "age": .*; field "n": `, log)
 	require.Len(t, r.Records(r.Name+".public.t"), 1, "the rows before it are published")
 
 	configure("dead-letter").Start().Sync()
@@ -119,6 +119,6 @@ func TestContractViolations(t *testing.T) {
 	// What the schema alone shows is found once, as a breaking change.
 	violations := `pgcdc_table_violations_total{table="public.t"}`
 	r.SQL(`DELETE FROM t WHERE id = 2`, `ALTER TABLE t DROP n; INSERT INTO t VALUES (4), (5)`).Sync().Equal("public.t")
-	require.Contains(t, r.Table("public.t").Alarm, "contract: n")
+	require.Contains(t, r.Table("public.t").Alarm, `contract: field "n"`)
 	require.Equal(t, 1.0, r.Metric(violations))
 }

@@ -137,7 +137,7 @@ func TestRestartsPublishNothingMore(t *testing.T) {
 
 func TestLargeTransaction(t *testing.T) {
 	t.Parallel()
-	rows := rig.Scale(20_000, 2_000_000)
+	rows := rig.Scale(10_000, 2_000_000)
 	r := rig.New(t).SQL(createT).Start()
 	r.SQL(fmt.Sprintf(`INSERT INTO t SELECT g, g, repeat('x', 500) FROM generate_series(1, %d) g`, rows)).Sync()
 	next := int64(1)

@@ -109,7 +109,7 @@ func (m *Mapping) project(row record.Row, keyOnly bool) (_ record.Row, reasons [
 		if o.extract != nil && cell.HasValue() {
 			var err error
 			if *cell, err = o.extracted(*cell); err != nil {
-				reasons = append(reasons, fmt.Sprintf("%s: %s", o.extract.name, err))
+				reasons = append(reasons, fmt.Sprintf("field %q: %s", o.extract.name, err))
 			}
 		} else if o.extract != nil && cell.Sent() && !keyOnly {
 			*cell = o.fallback
