@@ -56,3 +56,10 @@ func Root(ctx context.Context, q Querier, oid uint32) (root uint32, err error) {
 	}
 	return root, err
 }
+
+// Stamp changes whenever a relation or one of its columns is altered.
+func Stamp(ctx context.Context, q Querier, oid uint32) (stamp string, err error) {
+	err = q.QueryRow(ctx, `SELECT concat((SELECT xmin FROM pg_class WHERE oid = $1), ARRAY(SELECT xmin::text FROM pg_attribute
+		WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum))`, oid).Scan(&stamp)
+	return stamp, err
+}

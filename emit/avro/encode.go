@@ -18,7 +18,7 @@ const (
 )
 
 // Avro's long is the zigzag varint that package binary writes.
-func appendLong(dst []byte, n int64) []byte { return binary.AppendVarint(dst, n) }
+func appendLong(dst []byte, n int64) []byte { return binary.AppendUvarint(dst, uint64(n<<1^n>>63)) }
 
 func appendText[T string | []byte](dst []byte, text T) []byte {
 	return append(appendLong(dst, int64(len(text))), text...)

@@ -124,6 +124,9 @@ func (t *Transaction) Reset() {
 
 // appendRecords appends the records of b to dst.
 func (t *Transaction) appendRecords(dst []byte, b *batch) []byte {
+	if b.last-b.first+1 == b.count { // no other batch's records came between
+		return append(dst, t.data[t.extents[b.first].start:t.extents[b.last].end]...)
+	}
 	for i, n := b.first, 0; n < b.count; i, n = t.extents[i].next, n+1 {
 		dst = append(dst, t.data[t.extents[i].start:t.extents[i].end]...)
 	}

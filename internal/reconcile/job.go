@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"pgcdc/catalog"
+	"pgcdc/catalog/live"
 	"pgcdc/emit/avro"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
@@ -78,6 +79,10 @@ type Source struct {
 	// Published is closed once all that the loop published before the job began
 	// has been committed.
 	Published <-chan struct{}
+
+	// The table as the job last read it, on its own goroutine.
+	seen  *catalog.Table
+	stamp string
 }
 
 func (s *Source) version() *catalog.Version { return s.Mapping.Version }
@@ -115,6 +120,8 @@ type view struct {
 	pgx.Tx
 	snapshot postgres.Snapshot
 	table    *catalog.Table
+	// fresh says that table was read in this view.
+	fresh bool
 }
 
 // read calls work with a view, if the table still has the job's shape.
@@ -130,19 +137,39 @@ func (s *Source) read(ctx context.Context, work func(view) error) error {
 		if v.snapshot, err = postgres.TakeSnapshot(ctx, tx); err != nil {
 			return err
 		}
-		if v.table, err = s.DB.Table(ctx, tx, s.version().Shape.OID); err != nil {
+		if err := s.inspect(ctx, &v); err != nil {
 			return err
-		}
-		if v.table == nil || v.table.Name != s.version().Table || !v.table.Shape.SameColumns(&s.Fingerprint.Shape) {
-			return ErrChanged
 		}
 		return work(v)
 	})
 }
 
+// inspect describes the table afresh only if its own catalog rows have changed
+// since the job's last read. Changes to partitions and types are the watcher's to find.
+func (s *Source) inspect(ctx context.Context, v *view) error {
+	stamp, err := live.Stamp(ctx, v, s.version().Shape.OID)
+	if err != nil {
+		return err
+	}
+	if v.fresh = s.seen == nil || stamp != s.stamp; v.fresh {
+		if s.seen, err = s.DB.Table(ctx, v, s.version().Shape.OID); err != nil {
+			return err
+		}
+	}
+	v.table, s.stamp = s.seen, stamp
+	if v.table == nil || v.table.Name != s.version().Table || !v.table.Shape.SameColumns(&s.Fingerprint.Shape) {
+		return ErrChanged
+	}
+	return nil
+}
+
 // step writes a step's watermark in a view's transaction.
 func (s *Source) step(ctx context.Context, v view, job Job, apply func(*state.Table) Output) error {
-	return s.Watermarks.Write(ctx, v.Tx, &Step{job, s.version().Table, v.table, apply})
+	step := &Step{Job: job, Name: s.version().Table, Apply: apply}
+	if v.fresh {
+		step.Table = v.table
+	}
+	return s.Watermarks.Write(ctx, v.Tx, step)
 }
 
 // stepAlone writes a step's watermark in a transaction of its own.

@@ -15,7 +15,7 @@ import (
 // snapshot, corrected to its watermark and published there as a whole.
 type logJob struct {
 	*Source
-	seen  recent // only its first snapshot
+	taken recent // only its first snapshot
 	since []record.Change
 	bytes int
 }
@@ -24,7 +24,7 @@ type logJob struct {
 func Log(s *Source) Job { return &logJob{Source: s} }
 
 func (j *logJob) Observe(changes []record.Change) bool {
-	snapshot := j.seen.first.Load()
+	snapshot := j.taken.first.Load()
 	for _, c := range changes {
 		if snapshot == nil || !snapshot.Sees(c.XID) {
 			j.since = append(j.since, c.Clone())
@@ -39,7 +39,7 @@ func (j *logJob) Run(ctx context.Context) error {
 		return err
 	}
 	return j.read(ctx, func(v view) error {
-		j.seen.took(v.snapshot)
+		j.taken.took(v.snapshot)
 		// The snapshot stays open for as long as the loop takes to reach the watermark.
 		if _, err := v.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
 			return err
@@ -49,7 +49,7 @@ func (j *logJob) Run(ctx context.Context) error {
 		defer close(log.chunks)
 		// The watermark has to commit while the view and its lock are still held.
 		log.err = pgx.BeginFunc(ctx, j.DB, func(tx pgx.Tx) error {
-			return j.step(ctx, view{Tx: tx, table: v.table}, j, func(*state.Table) Output {
+			return j.step(ctx, view{Tx: tx, table: v.table, fresh: v.fresh}, j, func(*state.Table) Output {
 				return Output{Rows: j.correct(log, v.snapshot), Log: log}
 			})
 		})
