@@ -104,7 +104,7 @@ func (s *Shape) carryOver(before []Column) {
 			carried[next] = before[nextBefore]
 			carried[next].Name, carried[next].Type = s.Columns[next].Name, s.Columns[next].Type
 		}
-		if i == at && i == certain {
+		if unmoved := i == at; unmoved && i == certain {
 			certain++
 		}
 	}

@@ -139,7 +139,7 @@ func TestMalformedMessages(t *testing.T) {
 		require.ErrorContains(t, err, cause, "%q", data)
 	}
 	for _, sample := range samples {
-		for size := range len(sample) {
+		for size := range sample {
 			fails(sample[:size], "truncated")
 		}
 		fails(append(slices.Clone(sample), 0), "left over")
@@ -156,7 +156,8 @@ func TestMalformedMessages(t *testing.T) {
 var (
 	twelveTypes = []catalog.Type{
 		plain(pgtype.Int8OID), plain(pgtype.Int4OID), text, text, plain(pgtype.Float8OID), plain(pgtype.BoolOID),
-		{OID: pgtype.NumericOID, Base: pgtype.NumericOID, BaseModifier: 12<<16 + 2 + 4}, plain(pgtype.TimestamptzOID),
+		{OID: pgtype.NumericOID, Base: pgtype.NumericOID, BaseModifier: 12<<16 + 2 + 4},
+		plain(pgtype.TimestamptzOID),
 		plain(pgtype.DateOID), plain(pgtype.UUIDOID), plain(pgtype.ByteaOID), arrayOf(pgtype.TextOID),
 	}
 	twelveValues = tuple("123456", "-7", "name", "some longer text", "0.25", "t", "1234.50", "2024-03-10 12:34:56.123456+00",

@@ -56,10 +56,14 @@ func compileCondition(where config.Condition, column catalog.Column, source int)
 		orders  []int
 		negated bool
 	}{
-		{one(where.Eq), []int{0}, false}, {one(where.Ne), []int{0}, true},
-		{where.In, []int{0}, false}, {where.NotIn, []int{0}, true},
-		{one(where.Lt), []int{-1}, false}, {one(where.Le), []int{-1, 0}, false},
-		{one(where.Gt), []int{1}, false}, {one(where.Ge), []int{1, 0}, false},
+		{one(where.Eq), []int{0}, false},
+		{one(where.Ne), []int{0}, true},
+		{where.In, []int{0}, false},
+		{where.NotIn, []int{0}, true},
+		{one(where.Lt), []int{-1}, false},
+		{one(where.Le), []int{-1, 0}, false},
+		{one(where.Gt), []int{1}, false},
+		{one(where.Ge), []int{1, 0}, false},
 	} {
 		var comparisons []comparison
 		for _, literal := range operator.literals {
