@@ -11,9 +11,7 @@ SERVERS := $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(H
 
 # Each package under test may start its own Postgres and Kafka, so few run at once.
 # Results are not cached, since the cache cannot see the binary that the tests run.
-# Compressors and the tests' own reader are spared the race detector, under which they take most of the time.
-UNWATCHED := github.com/pierrec/lz4/... github.com/klauspost/compress/... github.com/linkedin/goavro/... github.com/twmb/...
-GO_TEST := GOFLAGS="$$(go env GOFLAGS) $(UNWATCHED:%=-gcflags=%=-race=false)" go test -race -p 2 -count 1
+GO_TEST := go test -race -p 2 -count 1
 TAGS := long,interop,pagila,bench,torture
 
 GOLANGCI_LINT_VERSION := v2.15.0
