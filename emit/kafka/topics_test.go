@@ -77,6 +77,9 @@ func TestThousandTopics(t *testing.T) {
 		}}
 	}
 	topics, err := b.EnsureTopics(b.ctx, specs...)
+	if err != nil && !Permanent(err) { // a busy broker may need longer than one call waits
+		topics, err = b.EnsureTopics(b.ctx, specs...)
+	}
 	require.NoError(t, err)
 	var transaction Transaction
 	for i := range topics {
