@@ -20,7 +20,8 @@ var ErrNotDirect = errors.New("the connection to Postgres is not a replication c
 
 // Conn is a replication connection that is not yet streaming.
 type Conn struct {
-	pg *pgconn.PgConn
+	pg     *pgconn.PgConn
+	socket *socket
 	// Server is what the server said of itself on connecting.
 	Server Server
 }
@@ -42,7 +43,7 @@ func Connect(ctx context.Context, config *pgconn.Config) (*Conn, error) {
 	config.RuntimeParams["wal_sender_timeout"] = "20s"
 	// Making a slot waits for each open transaction, as for a lock.
 	config.RuntimeParams["lock_timeout"] = "0"
-	pg, err := pgconn.ConnectConfig(ctx, config)
+	pg, socket, err := connect(ctx, config)
 	if err != nil {
 		return nil, explainPooler(err)
 	}
@@ -51,7 +52,7 @@ func Connect(ctx context.Context, config *pgconn.Config) (*Conn, error) {
 		_ = pg.Close(ctx)
 		return nil, explainPooler(err)
 	}
-	return &Conn{pg, Server{system.SystemID, system.DBName, system.Timeline, record.LSN(system.XLogPos), MajorVersion(pg)}}, nil
+	return &Conn{pg, socket, Server{system.SystemID, system.DBName, system.Timeline, record.LSN(system.XLogPos), MajorVersion(pg)}}, nil
 }
 
 // A pooler refuses our parameters, or drops them so that replication commands

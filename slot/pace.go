@@ -1,7 +1,6 @@
 package slot
 
 import (
-	"crypto/tls"
 	"net"
 	"time"
 )
@@ -15,7 +14,7 @@ const (
 	// A transaction sent this long after its commit is part of a backlog.
 	backlogAge   = 50 * time.Millisecond
 	backlogPause = 15 * time.Millisecond
-	// A read smaller than this has drained the socket. TLS gives 16 KiB at most.
+	// A read smaller than this has drained the socket.
 	drainedBytes = 8 << 10
 
 	loopbackBufferBytes = 32 << 10
@@ -24,9 +23,6 @@ const (
 // narrowWindow keeps the kernel from growing the window past what a pause fills.
 // That is done only on one machine: over a network it would cap the rate.
 func narrowWindow(conn net.Conn) {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
 	tcp, isTCP := conn.(*net.TCPConn)
 	if peer, ok := conn.RemoteAddr().(*net.TCPAddr); isTCP && ok && peer.IP.IsLoopback() {
 		_ = tcp.SetReadBuffer(loopbackBufferBytes) // without it the stream is only slower

@@ -1,67 +1,57 @@
 package slot
 
 import (
-	"encoding/binary"
-	"slices"
+	"fmt"
 	"testing"
+	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
-	"pgcdc/record"
+	"pgcdc/internal/testbed"
 )
 
-func frame(kind byte, body ...[]byte) []byte {
-	data := slices.Concat(body...)
-	return append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(data)+4)), data...)
-}
-
-func long(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
-
-var sampleFrames = slices.Concat(
-	frame('W', []byte{0, 0, 0}),
-	frame('d', []byte("w"), long(7), long(7), long(5_000_000), []byte("B"), long(9), long(1_000_000), []byte{0, 0, 0, 1}),
-	frame('d', []byte("k"), long(8), long(0), []byte{1}),
-)
-
-func newScanner() *scanner {
-	return &scanner{stream: &Stream{started: make(chan struct{}), report: make(chan struct{}, 1)}}
-}
-
-func TestFramesAreDeliveredWhole(t *testing.T) {
-	scan := newScanner()
-	whole, next, err := scan.frames(sampleFrames[:len(sampleFrames)-1])
-	require.NoError(t, err)
-	require.Equal(t, len(sampleFrames), whole+next)
-	require.True(t, scan.backlog, "the transaction was sent four seconds late")
-
-	_, _, err = scan.frames(sampleFrames[whole:])
-	require.NoError(t, err)
-	require.Len(t, scan.stream.report, 1, "the keepalive asked for an answer")
-
-	sizes := map[record.LSN]int{}
-	for lsn, message := range (&Block{data: sampleFrames}).Messages() {
-		sizes[lsn] = len(message)
+// A reader that mistakes a TLS record for all that there is pauses after each message.
+func TestBacklogOverTLSIsReadWithFewPauses(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs Postgres")
 	}
-	require.Equal(t, map[record.LSN]int{7: 21, 8: 0}, sizes)
-}
+	const rows, mostPauses = 50_000, 1000
+	certificates, err := testbed.NewCertificates(t.TempDir())
+	require.NoError(t, err)
+	server, err := testbed.StartPostgres(testbed.PostgresOptions{TLS: certificates})
+	require.NoError(t, err)
+	t.Cleanup(server.Stop)
+	config, err := pgconn.ParseConfig(fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=verify-full&sslrootcert=%s", server.Addr(), certificates.CA))
+	require.NoError(t, err)
+	conn, err := Connect(t.Context(), config)
+	require.NoError(t, err)
+	run := func(sql string) { require.NoError(t, conn.pg.Exec(t.Context(), sql).Close()) }
 
-func TestServerErrorEndsTheStream(t *testing.T) {
-	_, _, err := newScanner().frames(frame('E', []byte("SERROR\x00C55006\x00Mslot is active\x00\x00")))
-	require.True(t, InUse(err))
-}
+	run(`CREATE TABLE t (id int PRIMARY KEY, v text); CREATE PUBLICATION p FOR TABLE t`)
+	require.NoError(t, conn.Create(t.Context(), "s"))
+	run(fmt.Sprintf(`INSERT INTO t SELECT g, 'v' FROM generate_series(1, %d) g`, rows))
+	time.Sleep(backlogAge) // which makes it a backlog
+	stream, err := conn.Start(t.Context(), Options{Slot: "s", Publication: "p", Silence: time.Minute})
+	require.NoError(t, err)
+	defer stream.Close()
 
-func FuzzFrames(f *testing.F) {
-	f.Add(sampleFrames)
-	f.Add(slices.Concat(sampleFrames, sampleFrames))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		whole, _, err := newScanner().frames(data)
-		if err != nil {
-			return
+	inserts, backlog := 0, false
+	for inserts < rows {
+		select {
+		case block := <-stream.Blocks():
+			for _, message := range block.Messages() {
+				if message != nil && message[0] == 'I' {
+					inserts++
+				}
+			}
+			backlog = backlog || block.Backlog
+			stream.Release(block)
+		case <-stream.Failed():
+			t.Fatal(stream.Err())
 		}
-		size := 0
-		for _, message := range (&Block{data: data[:whole]}).Messages() {
-			size += len(message)
-		}
-		require.LessOrEqual(t, size, whole)
-	})
+		require.Less(t, stream.pauses.Load(), int64(mostPauses), "after %d rows", inserts)
+	}
+	require.True(t, backlog, "the reader did not see a backlog, so it had no reason to pause")
+	t.Log(stream.pauses.Load(), "pauses")
 }

@@ -19,6 +19,8 @@ import (
 // keeps the connection alive on goroutines of its own, so the caller may stall.
 type Stream struct {
 	conn    net.Conn
+	socket  *socket // beneath conn
+	pauses  atomic.Int64
 	silence time.Duration
 	blocks  chan *Block
 	spare   chan *Block
@@ -53,9 +55,10 @@ func (c *Conn) Start(ctx context.Context, o Options) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	narrowWindow(raw.Conn)
+	narrowWindow(c.socket.Conn)
+	c.socket.startBuffering()
 	s := &Stream{
-		conn: raw.Conn, silence: o.Silence, queued: semaphore.NewWeighted(queueBytes),
+		conn: raw.Conn, socket: c.socket, silence: o.Silence, queued: semaphore.NewWeighted(queueBytes),
 		blocks: make(chan *Block, queueBytes/blockBytes), spare: make(chan *Block, queueBytes/blockBytes),
 		started: make(chan struct{}), report: make(chan struct{}, 1),
 	}

@@ -1,0 +1,89 @@
+package slot
+
+import (
+	"encoding/binary"
+	"errors"
+	"log/slog"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+)
+
+// maxFrameBytes is past anything that Postgres can allocate.
+const maxFrameBytes = 1<<30 + 1<<20
+
+var (
+	errEnded     = errors.New("the server ended it")
+	errMalformed = errors.New("the server sent a malformed frame")
+)
+
+// scanner finds whole frames, and handles those that are not for the caller.
+type scanner struct {
+	stream     *Stream
+	commitTime uint64 // of the transaction being sent, on the server's clock
+	backlog    bool
+	started    bool
+}
+
+// frames returns the length of the whole frames in data, and the size of the
+// next one if its header has arrived.
+func (sc *scanner) frames(data []byte) (whole, next int, err error) {
+	for len(data)-whole >= headerBytes {
+		size := frameSize(data[whole:])
+		switch {
+		case size < headerBytes || size > maxFrameBytes:
+			return 0, 0, errMalformed
+		case size > len(data)-whole:
+			return whole, size, nil
+		}
+		if err := sc.frame(data[whole : whole+size]); err != nil {
+			return 0, 0, err
+		}
+		whole += size
+	}
+	return whole, 0, nil
+}
+
+func (sc *scanner) frame(frame []byte) error {
+	switch frame[0] {
+	case 'd':
+		return sc.copyData(frame)
+	case 'W':
+		if sc.started {
+			return errMalformed
+		}
+		sc.started = true
+		close(sc.stream.started)
+	case 'c', 'C':
+		return errEnded
+	case 'E', 'N':
+		var response pgproto3.ErrorResponse
+		if err := response.Decode(frame[headerBytes:]); err != nil {
+			return err
+		}
+		if frame[0] == 'E' {
+			return pgconn.ErrorResponseToPgError(&response)
+		}
+		slog.Warn("Postgres says", "notice", response.Message, "detail", response.Detail)
+	}
+	return nil
+}
+
+func (sc *scanner) copyData(frame []byte) error {
+	const beginBytes, commitTimeAt, sendTimeAt = 21, walDataBytes + 9, walDataBytes - 8
+	switch {
+	case len(frame) > walDataBytes && frame[headerBytes] == 'w':
+		if frame[walDataBytes] == 'B' && len(frame) == walDataBytes+beginBytes {
+			sc.commitTime = binary.BigEndian.Uint64(frame[commitTimeAt:])
+		}
+		sc.backlog = int64(binary.BigEndian.Uint64(frame[sendTimeAt:])-sc.commitTime) > backlogAge.Microseconds()
+	case len(frame) == keepaliveBytes && frame[headerBytes] == 'k':
+		sc.backlog = false
+		if wantsAnswer := frame[keepaliveBytes-1] != 0; wantsAnswer && len(sc.stream.report) == 0 {
+			sc.stream.report <- struct{}{}
+		}
+	default:
+		return errMalformed
+	}
+	return nil
+}
