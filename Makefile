@@ -12,6 +12,8 @@ SERVERS := $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(H
 # Each package under test may start its own Postgres and Kafka, so few run at once.
 # Results are not cached, since the cache cannot see the binary that the tests run.
 GO_TEST := go test -race -p 2 -count 1
+# Behind a proxy, for make bench and make sandbox, as in ROUND_TRIP=2ms.
+ROUND_TRIP ?= 0
 TAGS := long,interop,pagila,bench,torture
 
 GOLANGCI_LINT_VERSION := v2.15.0
@@ -48,10 +50,22 @@ install-extras:
 dist: build
 	deploy/dist.sh '$(VERSION)' $(PLATFORMS)
 
-test:
+# The tool installs and fetches whatever the machine lacks, a C compiler included.
+TESTBED := CGO_ENABLED=0 go run -buildvcs=false ./internal/testbed/tool
+
+.PHONY: prepare sandbox
+
+prepare:
+	$(TESTBED)
+
+# A shell beside servers of the production profile, with pgcdc on its PATH.
+sandbox: build
+	PATH='$(CURDIR)/bin':"$$PATH" $(TESTBED) -round-trip $(ROUND_TRIP) sandbox
+
+test: prepare
 	$(GO_TEST) -timeout 30m ./...
 
-test-long:
+test-long: prepare
 	$(GO_TEST) -timeout 3h -tags long ./...
 
 test-versions: $(VERSIONS:%=$(SERVERS)/postgres-%/bin/initdb)
@@ -67,12 +81,12 @@ $(SERVERS)/postgres-%/bin/initdb:
 
 test-pagila: $(VENV)/installed
 	$(if $(PAGILA_DIR),,$(error set PAGILA_DIR to the folder that holds pagila's SQL files))
-	$(WITH_CONSUMERS) go test -count 1 -timeout 30m -tags pagila -run Pagila ./internal/e2e
+	$(WITH_CONSUMERS) go test -count 1 -timeout 30m -tags pagila ./internal/e2e/pagila
 
 # INTEROP narrows the consumers, as in make interop INTEROP='Flink|Python'.
 INTEROP ?= .
 
-.PHONY: interop lint-python
+.PHONY: interop lint-python lint-java
 
 interop: $(VENV)/installed
 	$(if $(PAGILA_DIR),,@echo 'PAGILA_DIR is not set, so the consumers get the table of every type and the migrations, but not pagila')
@@ -87,6 +101,10 @@ lint-python: $(VENV)/installed
 	'$(VENV)/bin/ruff' check --no-cache examples/python
 	'$(VENV)/bin/ruff' format --no-cache --check examples/python
 	cd examples/python && '$(VENV)/bin/mypy' --cache-dir '$(VENV)/mypy' .
+
+# The tests compile it with every warning of javac as an error.
+lint-java: prepare
+	mvn --batch-mode --quiet --file internal/testbed/policy/pom.xml org.apache.maven.plugins:maven-checkstyle-plugin:3.6.0:check
 
 # The race detector would leave the faults little to hit.
 TORTURE := go test -count 1 -timeout 0 -v -tags torture ./internal/torture
@@ -103,7 +121,7 @@ scale:
 soak:
 	$(TORTURE) -run TestSoak -duration $(or $(DURATION),30m)
 
-lint: lint-python $(GOLANGCI_LINT)
+lint: lint-python lint-java $(GOLANGCI_LINT)
 	go vet -tags $(TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
 
@@ -126,4 +144,4 @@ fuzz:
 BENCH ?= .
 
 bench:
-	go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/bench
+	go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/bench -round-trip $(ROUND_TRIP)

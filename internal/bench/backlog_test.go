@@ -30,8 +30,8 @@ type follower struct {
 }
 
 func follow(r *rig.Rig, name string) follower {
-	arrival := arrivals(r, name)
-	r.Set("name", name).Start()
+	arrival := arrivals(rename(r, name), name)
+	r.Start()
 	arrival(mark(r))
 	return follower{r.Stop(), name}
 }
@@ -89,7 +89,7 @@ func (w backlog) compare(b *testing.B, r *rig.Rig) {
 		check(r, "^"+d.name+w.topics, w.want())
 	}
 	results.add("pg_recvlogical", timed(func() {
-		output, err := exec.Command(r.Postgres.Bin("pg_recvlogical"), "--dbname", r.URL(), "--slot", "plain", "--start", "--endpos", end,
+		output, err := exec.Command(r.Postgres.Bin("pg_recvlogical"), "--dbname", r.RoleURL(), "--slot", "plain", "--start", "--endpos", end,
 			"--file", os.DevNull, "--fsync-interval", "0", "--no-loop", "-o", "proto_version=1", "-o", "publication_names="+publication).CombinedOutput()
 		require.NoError(b, err, "%s", output)
 	}))
@@ -162,7 +162,7 @@ func BenchmarkThousandTables(b *testing.B) {
 	last := mark(r.Stop().SQL(fmt.Sprintf(`CALL fill(%d, %d)`, first, later)))
 	w := backlog{topics: `\.public\.t\d`, want: func() tally { return series((first + later) * tables) }}
 	timings{"pgcdc": {w.drain(follower{r, r.Name}, last)}}.report(b, later*tables)
-	r.Run("drop", "--topics", "--yes")
+	r.Allow("drop --topics", r.Name).Run("drop", "--topics", "--yes")
 }
 
 // Each row is updated once, so that every large value has to be read from the table.

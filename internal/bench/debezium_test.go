@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"fmt"
 	"maps"
 	"net"
 	"sync"
@@ -61,11 +62,13 @@ func connector(r *rig.Rig, name string, overrides map[string]string) *debezium {
 	require.NoError(r.T, err)
 	host, port, err := net.SplitHostPort(r.Postgres.Addr())
 	require.NoError(r.T, err)
-	d := &debezium{connect, r, "dbz" + name, map[string]string{
+	d := &debezium{connect, r.Allow("run", "dbz"+name), "dbz" + name, map[string]string{
 		"connector.class": "io.debezium.connector.postgresql.PostgresConnector", "plugin.name": "pgoutput",
-		"database.hostname": host, "database.port": port, "database.user": "postgres", "database.dbname": r.Name,
+		"database.hostname": host, "database.port": port, "database.dbname": r.Name,
+		"database.user": r.Role, "database.password": testbed.Password, "database.sslmode": "verify-full", "database.sslrootcert": r.Postgres.CA(),
+		"publication.name": "dbz" + name, "publication.autocreate.mode": "filtered",
 		"topic.prefix": "dbz" + name, "slot.name": "dbz" + name, "snapshot.mode": "no_data",
-		"topic.creation.default.partitions": "1", "topic.creation.default.replication.factor": "1",
+		"topic.creation.default.partitions": fmt.Sprint(testbed.ProductionPartitions), "topic.creation.default.replication.factor": "1",
 		"max.batch.size": "2048", "max.queue.size": "8192", "poll.interval.ms": "10", "snapshot.fetch.size": "20000",
 		"extended.headers.enabled": "false", "statistics.metrics.enabled": "false",
 		"producer.override.linger.ms": "20", "producer.override.batch.size": "524288", "producer.override.compression.type": "lz4",

@@ -4,6 +4,8 @@ package bench
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -13,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"pgcdc/internal/rig"
+	"pgcdc/internal/testbed"
 )
 
 // writeAtRate commits a row each millisecond, and calls sending before each.
@@ -33,15 +36,15 @@ func writeAtRate(r *rig.Rig, rows int, sending func(i int)) {
 // committed records has it. The first third warms up.
 func measureLatency(b *testing.B, r *rig.Rig, who, prefix string) {
 	const rows, warmUp = 30_000, 10_000
-	arrived, sent := make([]time.Time, 0, rows+1), make([]time.Time, rows)
+	arrived, sent := make([]time.Time, rows), make([]time.Time, rows)
 	c := client(r, kgo.ConsumeTopics(prefix+".public.wide"), kgo.MetadataMinAge(100*time.Millisecond))
 	ctx, cancel := context.WithTimeout(b.Context(), rig.Patience)
 	defer cancel()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for len(arrived) < rows && ctx.Err() == nil {
-			c.PollFetches(ctx).EachRecord(func(*kgo.Record) { arrived = append(arrived, time.Now()) })
+		for count := 0; count < rows && ctx.Err() == nil; {
+			c.PollFetches(ctx).EachRecord(func(record *kgo.Record) { arrived[keyOf(record)-1], count = time.Now(), count+1 })
 		}
 	}()
 	writeAtRate(r, rows, func(i int) { sent[i] = time.Now() })
@@ -70,6 +73,39 @@ func BenchmarkLatency(b *testing.B) {
 	d.streaming()
 	measureLatency(b, r, "debezium", d.name)
 	d.stop()
+}
+
+// The writers go on while pgcdc catches up, which it has once a mark comes through at once.
+func BenchmarkCatchUp(b *testing.B) {
+	const rate, stopped, atOnce = 2000, 30 * time.Second, 250 * time.Millisecond
+	r := newRig(b).SQL(createWide, `CREATE SEQUENCE ids`).Start()
+	arrival := arrivals(r, r.Name)
+	arrival(mark(r))
+	script := filepath.Join(b.TempDir(), "insert.sql")
+	require.NoError(b, os.WriteFile(script, []byte(`INSERT INTO wide SELECT `+wideValues+` FROM (SELECT nextval('ids')::int g) s`), 0o600))
+	const seconds = 70
+	writers, err := testbed.StartProcess(r.Postgres.Bin("pgbench"), []string{
+		"-n", "-M", "prepared", "-c", "4", "-R", strconv.Itoa(rate), "-T", strconv.Itoa(seconds), "-f", script, r.URL(),
+	})
+	require.NoError(b, err)
+	defer writers.Kill()
+	r.Stop()
+	time.Sleep(stopped)
+
+	start := time.Now()
+	r.Launch()
+	for sent := start; arrival(mark(r)).Sub(sent) > atOnce; {
+		sent = time.Now()
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(time.Since(start).Seconds(), "caught-up-s")
+	require.False(b, writers.Exited(), writers.Log())
+
+	_, err = writers.Wait(rig.Patience)
+	require.NoError(b, err)
+	rows := rig.Query[int](r, `SELECT count(*) FROM wide`)
+	b.ReportMetric(float64(rows)/seconds, "transactions/s")
+	check(r, "^"+r.Name+`\.public\.wide$`, series(rows))
 }
 
 func BenchmarkStart(b *testing.B) {

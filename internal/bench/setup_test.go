@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"slices"
 	"sync"
@@ -21,20 +22,22 @@ import (
 	"pgcdc/internal/testbed"
 )
 
+var roundTrip = flag.Duration("round-trip", 0, "puts a proxy with this round trip before each server")
+
 // One Postgres and one broker serve every benchmark.
 var (
 	postgres = rig.Shared(func() (*testbed.Postgres, error) {
-		return testbed.StartPostgres(testbed.PostgresOptions{Settings: map[string]string{
+		return rig.StartPostgres(testbed.PostgresOptions{RoundTrip: *roundTrip, Settings: map[string]string{
 			"shared_buffers": "1GB", "max_wal_size": "16GB", "checkpoint_timeout": "1h", "autovacuum": "off", "max_locks_per_transaction": "256",
 		}})
 	})
 	broker = rig.Shared(func() (*testbed.Kafka, error) {
-		return testbed.StartKafka(testbed.KafkaOptions{JVMFlags: []string{"-Xms1G", "-Xmx1G", "-XX:+UseParallelGC"}})
+		return rig.StartKafka(testbed.KafkaOptions{RoundTrip: *roundTrip, JVMFlags: []string{"-Xms1G", "-Xmx1G", "-XX:+UseParallelGC"}})
 	})
 	warmBroker sync.Once
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { rig.MainInProduction(m, testbed.DebeziumPostgres) }
 
 const defaultWatchEvery = "5s"
 
@@ -51,7 +54,7 @@ func newRig(b *testing.B) *rig.Rig {
 	warmBroker.Do(func() {
 		r := fresh().SQL(createWide, insertWide("wide", 1, 1_000_000))
 		for round := range 10 {
-			r.Set("name", fmt.Sprint("warm", round)).Launch().AwaitLog("copied table=public.wide")
+			rename(r, fmt.Sprint("warm", round)).Launch().AwaitLog("copied table=public.wide")
 			r.Stop().Run("drop", "--topics", "--yes")
 		}
 		r.Set("name", r.Name).Set("snapshot.initial", "false").Start()
@@ -60,6 +63,11 @@ func newRig(b *testing.B) *rig.Rig {
 		r.Stop()
 	})
 	return fresh()
+}
+
+// rename has the rig's later commands serve another pipeline.
+func rename(r *rig.Rig, name string) *rig.Rig {
+	return r.Set("name", name).Allow("run", name).Allow("drop --topics", name)
 }
 
 const (
@@ -79,36 +87,36 @@ func insertWide(table string, first, last int) string {
 }
 
 func client(r *rig.Rig, options ...kgo.Opt) *kgo.Client {
-	c, err := kgo.NewClient(append(options, kgo.SeedBrokers(r.Kafka.Brokers()...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))...)
+	secure, err := r.Kafka.ClientOptions()
+	require.NoError(r.T, err)
+	c, err := kgo.NewClient(slices.Concat(options, secure, []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted())})...)
 	require.NoError(r.T, err)
 	r.T.Cleanup(c.Close)
 	return c
 }
 
-// committed is the offset up to which a topic of one partition can be read.
-func committed(r *rig.Rig, c *kgo.Client, topic string) int64 {
+// committed adds up the offsets up to which a topic's partitions can be read.
+func committed(r *rig.Rig, c *kgo.Client, topic string) (sum int64) {
 	offsets, _ := kadm.NewClient(c).ListCommittedOffsets(r.T.Context(), topic) // a topic may not exist yet
-	offset, _ := offsets.Lookup(topic, 0)
-	return max(offset.Offset, 0)
+	offsets.Each(func(listed kadm.ListedOffset) { sum += max(listed.Offset, 0) })
+	return sum
 }
 
 func mark(r *rig.Rig) (id int64) {
 	return rig.Query[int64](r, `INSERT INTO mark DEFAULT VALUES RETURNING id`)
 }
 
-// arrivals gives the time at which each mark, in order, can be read under a topic prefix.
+// arrivals waits until a mark can be read under a topic prefix, and gives the time.
 func arrivals(r *rig.Rig, prefix string) func(mark int64) time.Time {
-	c := client(r, kgo.ConsumeTopics(prefix+".public.mark"))
+	c, seen := client(r, kgo.ConsumeTopics(prefix+".public.mark"), kgo.MetadataMinAge(100*time.Millisecond)), map[int64]bool{}
 	return func(mark int64) time.Time {
 		ctx, cancel := context.WithTimeout(r.T.Context(), 5*rig.Patience)
 		defer cancel()
-		for {
-			records := c.PollRecords(ctx, 1).Records()
+		for !seen[mark] {
+			c.PollFetches(ctx).EachRecord(func(record *kgo.Record) { seen[keyOf(record)] = true })
 			require.NoError(r.T, ctx.Err())
-			if len(records) > 0 && keyOf(records[0]) == mark {
-				return time.Now()
-			}
 		}
+		return time.Now()
 	}
 }
 

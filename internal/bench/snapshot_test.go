@@ -26,7 +26,8 @@ func BenchmarkSnapshot(b *testing.B) {
 		}))
 
 		name := roundName(r, round)
-		results.add("pgcdc", timed(func() { r.Set("name", name).Launch().AwaitLog("copied table=public.wide") }).of(r.Process))
+		rename(r, name)
+		results.add("pgcdc", timed(func() { r.Launch().AwaitLog("copied table=public.wide") }).of(r.Process))
 		check(r.Stop(), "^"+name+`\.public\.wide$`, series(rows))
 		r.Run("drop", "--topics", "--yes")
 
@@ -66,12 +67,14 @@ func BenchmarkSeek(b *testing.B) {
 		r := newRig(b).Set("partitions", "4").SQL(createWide).Start().SQL(insertWide("wide", 1, rows/2))
 		middle := rig.Query[string](r, `SELECT pg_current_wal_lsn()::text`)
 		r.SQL(insertWide("wide", rows/2+1, rows)).CatchUp()
-		r.Stop().Run("seek", "--group", "warm", "--lsn", middle)
+		r.Stop().Allow("seek --group billing", r.Name).Run("seek", "--group", "billing", "--lsn", middle)
 		start := time.Now()
-		r.Run("seek", "--group", r.Name, "--lsn", middle)
+		r.Run("seek", "--group", "billing", "--lsn", middle)
 		b.ReportMetric(float64(time.Since(start).Milliseconds()), fmt.Sprint(rows, "-records-ms"))
 
-		first := client(r, kgo.ConsumerGroup(r.Name), kgo.ConsumeTopics(r.Name+".public.wide")).PollRecords(b.Context(), 1).Records()[0]
+		consumer := client(r, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics(r.Name+".public.wide"))
+		first := consumer.PollRecords(b.Context(), 1).Records()[0]
+		consumer.Close()
 		require.InDelta(b, rows/2+50, keyOf(first), 49)
 	}
 	b.ReportMetric(0, "ns/op")

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"pgcdc/internal/rig"
+	"pgcdc/internal/testbed"
 	"pgcdc/internal/testbed/audit"
 )
 
@@ -18,13 +19,13 @@ func fill(table string, rows int) string {
 	return fmt.Sprintf(`INSERT INTO %s SELECT g, g, 'v' FROM generate_series(1, %d) g`, table, rows)
 }
 
-func awaitCopied(r *rig.Rig, rows int) {
+// awaitHeld waits until the gate holds the copy of t, and all that it has read is published.
+func awaitHeld(r *rig.Rig, gate *testbed.Gate) (copied int64) {
 	r.T.Helper()
-	r.AwaitRunning(fmt.Sprintf("%d rows are copied", rows), func() bool {
-		t := r.Table("public.t")
-		require.False(r.T, t != nil && t.Condition() == "streaming", "the copy ended too soon")
-		return t != nil && t.Copy != nil && t.Copy.Rows >= int64(rows)
-	})
+	r.AwaitRunning("the copy is held", func() bool { return gate.Holding() > 0 })
+	r.CatchUp()
+	require.Equal(r.T, "copying", r.Table("public.t").Condition())
+	return r.Table("public.t").Copy.Rows
 }
 
 func countOps(events []audit.Event, op string) (n int) {
@@ -39,17 +40,22 @@ func countOps(events []audit.Event, op string) (n int) {
 func TestCopyResumes(t *testing.T) {
 	t.Parallel()
 	const rows = 5000
-	r := rig.New(t).SQL(createT, fill("t", rows)).Set("snapshot.rate", "1500").Start()
-	awaitCopied(r, rows/10)
-	r.Kill().SQL(`DELETE FROM t WHERE id = 1`).Start()
+	r := rig.New(t).SQL(createT, fill("t", rows))
+	gate := r.HoldCopies()
+	first := awaitHeld(r.Start(), gate)
 
-	awaitCopied(r, rows/3)
-	r.SQL(`SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database() AND active`).AwaitLog("waiting to recover")
+	r.Kill().SQL(`DELETE FROM t WHERE id = 1`)
+	gate.Allow(2)
+	second := awaitHeld(r.Start(), gate)
+	require.Greater(t, second, first)
 
-	awaitCopied(r, rows*7/10)
-	r.Kill().Set("snapshot.rate", "300").Start()
-	awaitCopied(r, rows*9/10)
-	r.Kill().SQL(`DELETE FROM t WHERE id = 2`).Set("snapshot.rate", "0").Start()
+	r.Admin(`SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database() AND active`)
+	r.AwaitRunning("the next session has read on", func() bool { return gate.Holding() > 1 })
+	require.Greater(t, awaitHeld(r.AwaitLog("waiting to recover"), gate), second)
+
+	r.Kill().SQL(`DELETE FROM t WHERE id = 2`)
+	gate.Open()
+	r.Start()
 	require.Equal(t, rows, countOps(r.Sync().Equal("public.t"), "r"), "no chunk is read twice")
 }
 
@@ -58,10 +64,23 @@ func TestCopySplitsATableAmongWorkers(t *testing.T) {
 	const rows = 6000
 	r := rig.New(t).SQL(createT+` WITH (fillfactor = 10, autovacuum_enabled = off)`, fill("t", rows))
 	r.Admin(`UPDATE pg_class SET reltuples = 100000 WHERE relname = 't'`) // large enough to be split
-	r.Set("snapshot.workers", "3").Set("snapshot.rate", "40").Start()
-	awaitCopied(r, 10)
+	gate := r.HoldCopies()
+	r.Set("snapshot.workers", "3").Start()
+	r.AwaitRunning("the plan and each worker are held", func() bool { return gate.Holding() == 1+3 })
+	require.Positive(t, awaitHeld(r, gate))
 	require.Len(t, r.Table("public.t").Copy.Ranges, 3)
-	require.Len(t, r.Kill().Set("snapshot.rate", "0").Start().Sync().Equal("public.t"), rows)
+	r.Kill()
+	gate.Open()
+	require.Len(t, r.Start().Sync().Equal("public.t"), rows)
+}
+
+func TestCopyAtALimitedRateReadsSmallChunks(t *testing.T) {
+	t.Parallel()
+	const rate = 40
+	r := rig.New(t).SQL(createT, fill("t", 1000)).Set("snapshot.rate", fmt.Sprint(rate))
+	gate := r.HoldCopies()
+	gate.Allow(4)
+	require.LessOrEqual(t, awaitHeld(r.Start(), gate), int64(rate))
 }
 
 func TestTablesComeAndGo(t *testing.T) {
@@ -118,7 +137,8 @@ func TestRowSecurityIsRefused(t *testing.T) {
 	log := r.Launch().Exits(1)
 	require.Contains(t, log, "public.t")
 	require.Contains(t, log, "BYPASSRLS")
-	require.Len(t, r.Admin(`ALTER ROLE `+r.Name+` BYPASSRLS`).Start().Sync().Equal("public.t"), 3)
+	require.Len(t, r.Admin(`ALTER ROLE `+r.Role+` BYPASSRLS`).Start().Sync().Events("public.t"), 3)
+	r.Admin(`ALTER ROLE ` + r.Name + ` BYPASSRLS`).Equal("public.t")
 }
 
 func TestGaps(t *testing.T) {
@@ -140,7 +160,7 @@ func TestGaps(t *testing.T) {
 			dropSlot()
 			r.SQL(`UPDATE t SET n = 0`, `SELECT pg_create_logical_replication_slot('`+name+`', 'pgoutput')`)
 		}, "it was replaced"},
-		{func() { r.SQL(`DROP PUBLICATION ` + name) }, "publication " + name},
+		{func() { r.Admin(`DROP PUBLICATION ` + name) }, "publication " + name},
 		{func() { deleteTopic(r, r.Name+".state") }, "Kafka has no state"},
 	} {
 		r.Stop()

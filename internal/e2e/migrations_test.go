@@ -11,7 +11,6 @@ import (
 
 	"pgcdc/internal/rig"
 	"pgcdc/internal/state"
-	"pgcdc/internal/testbed"
 )
 
 const scriptRows = 400
@@ -66,28 +65,26 @@ func TestMigrationScripts(t *testing.T) {
 func TestMigrationScriptsDuringACopy(t *testing.T) {
 	t.Parallel()
 	scripts := readScripts(t, "migrations")
-	// At this rate, all tables get their first chunk long before any gets its last.
-	r := migrationRig(t, scripts).Set("snapshot.workers", "64").Set("snapshot.rate", "600").Start()
-	left, again := map[string]script{}, map[string]*testbed.Process{}
+	r := migrationRig(t, scripts).Set("snapshot.workers", "64")
+	gate, left := r.HoldCopies(), map[string]script{}
 	for _, s := range scripts {
 		left[s.schema] = s
 	}
-	r.AwaitRunning("each table has been migrated", func() bool {
+	r.Start().AwaitRunning("each table has been migrated", func() bool {
 		for _, table := range r.State().Tables {
-			switch s, ok := left[table.Name.Schema]; {
-			case !ok || table.Name.Name != "t":
-			case table.Copy != nil && table.Copy.Rows > 0:
+			s, ok := left[table.Name.Schema]
+			if ok && table.Name.Name == "t" && table.Copy != nil && table.Copy.Rows > 0 {
 				s.migrate(r)
 				delete(left, s.schema)
-			case table.Condition() == "streaming" && (again[s.schema] == nil || again[s.schema].Exited()):
-				// On a slow machine a copy can end before its table's turn comes.
-				again[s.schema] = r.Background("snapshot", table.Name.String())
 			}
 		}
 		return len(left) == 0
 	})
+	gate.Allow(1) // each copy reads on in its migrated table
 	r.CatchUp()
-	st := r.Kill().Set("snapshot.workers", "4").Set("snapshot.rate", "0").Start().Sync().State()
+	r.Kill()
+	gate.Open()
+	st := r.Set("snapshot.workers", "4").Start().Sync().State()
 	for _, s := range scripts {
 		subtest(t, r, s.name, func(*testing.T) {
 			for _, table := range s.tables(st) {

@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -13,8 +12,8 @@ import (
 func TestPublicationThatLeftChangesOutForAWhile(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t).SQL(createT, fill("t", 10)).Start().Sync().Stop()
-	r.SQL(`ALTER PUBLICATION pgcdc_`+r.Name+` SET (publish = 'insert')`, `UPDATE t SET n = 0`, `DELETE FROM t WHERE id = 1`,
-		`ALTER PUBLICATION pgcdc_`+r.Name+` SET (publish = 'insert, update, delete, truncate')`)
+	r.Admin(`ALTER PUBLICATION pgcdc_`+r.Name+` SET (publish = 'insert')`).SQL(`UPDATE t SET n = 0`, `DELETE FROM t WHERE id = 1`)
+	r.Admin(`ALTER PUBLICATION pgcdc_` + r.Name + ` SET (publish = 'insert, update, delete, truncate')`)
 	r.Start().Sync().Equal("public.t")
 }
 
@@ -49,8 +48,8 @@ func TestFirstStartWaitsForOpenTransactions(t *testing.T) {
 	require.NoError(t, err)
 	_, err = writer.Exec(t.Context(), `SELECT txid_current()`)
 	require.NoError(t, err)
-	r.Launch().AwaitLog("creating the slot")
-	time.Sleep(2 * time.Second) // past the lock_timeout of other connections
+	r.Launch().AwaitSQL("it has waited past the lock_timeout of other connections", `SELECT count(*) > 0 FROM pg_locks JOIN pg_stat_activity USING (pid)
+		WHERE backend_type = 'walsender' AND waitstart < clock_timestamp() - interval '2 s'`)
 	require.NoError(t, writer.Commit(t.Context()))
 	require.NotContains(t, r.AwaitReady().Process.Log(), "waiting to recover")
 }

@@ -56,7 +56,11 @@ func (s script) run(r *rig.Rig, label string, fallback ...string) {
 	}
 	r.SQL("SET search_path = " + s.schema)
 	for _, line := range lines {
-		r.SQL(strings.NewReplacer("$publication", "pgcdc_"+r.Name, "partitioned", createPartitioned).Replace(line))
+		if strings.Contains(line, "$publication") { // which the application does not own
+			r.Admin("SET search_path = " + s.schema + ";" + strings.ReplaceAll(line, "$publication", "pgcdc_"+r.Name))
+		} else {
+			r.SQL(strings.ReplaceAll(line, "partitioned", createPartitioned))
+		}
 	}
 }
 

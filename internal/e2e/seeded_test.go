@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"pgcdc/internal/rig"
+	"pgcdc/internal/testbed"
 )
 
 // repeat runs statements on a connection of its own until the returned function is called.
@@ -41,7 +42,7 @@ func TestCopyUnderWrites(t *testing.T) {
 	t.Parallel()
 	const rows, writers = 1200, 3
 	server := rig.OwnPostgres(t, testbedSettings("synchronous_standby_names", "absent", "synchronous_commit", "local"))
-	r := rig.On(t, server, nil).Set("partitions", "2").Set("snapshot.rate", "1500").Set("snapshot.workers", "2")
+	r := rig.On(t, server, nil).Set("partitions", "2").Set("snapshot.workers", "2")
 	r.SQL(createToasted, `CREATE SEQUENCE clock; CREATE SEQUENCE ids START 100000`,
 		fmt.Sprintf(`INSERT INTO t SELECT g, 0, repeat('a', CASE g %% 9 WHEN 0 THEN 3000 ELSE 1 END) FROM generate_series(1, %d) g`, rows),
 		`CREATE TABLE log (LIKE t); ALTER TABLE log REPLICA IDENTITY FULL; INSERT INTO log SELECT id / 2, 0, 'x' FROM t`)
@@ -63,13 +64,24 @@ func TestCopyUnderWrites(t *testing.T) {
 			}[random.IntN(5)], id)
 		}))
 	}
-	random := rand.New(rand.NewPCG(2, 2))
-	for round := range rig.Scale(3, 30) {
-		r.Start()
-		r.Background("snapshot", []string{"t", "log"}[round%2])
-		time.Sleep(time.Duration(300+random.IntN(900)) * time.Millisecond)
+	gate := r.HoldCopies()
+	for range rig.Scale(3, 30) {
+		r.Start().Background("snapshot", "log")
+		var request *testbed.Process
+		for range 4 {
+			r.AwaitRunning("a copy of t is held", func() bool {
+				if table := r.Table("public.t"); table != nil && table.Copy == nil && (request == nil || request.Exited()) {
+					request = r.Background("snapshot", "t")
+				}
+				return gate.Holding() > 0
+			})
+			// The next chunk is read while a commit has been streamed, and is not visible.
+			r.AwaitSQL("a commit waits", `SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)
+			gate.Allow(1)
+		}
 		r.Kill()
 	}
+	gate.Open()
 	r.Start().Sync().Run("snapshot", "t")
 	r.Run("snapshot", "log")
 	for _, stop := range append(stops, stopReleasing) {

@@ -21,8 +21,8 @@ func fillValues(t *testing.T, r *rig.Rig) (inserts []string) {
 	if r.Postgres.Version() >= 15 {
 		lines = append(lines, "numeric(3,-2): 12300 | -100", "numeric(2,4): 0.0099")
 	}
-	// Servers that make test-versions installs come without PostGIS.
-	if os.Getenv("PGCDC_TEST_PG_BIN") == "" {
+	if testbed.HasPostGIS() {
+		require.NoError(t, testbed.InstallPostGIS())
 		r.Admin(`CREATE SCHEMA gis; GRANT USAGE ON SCHEMA gis TO public; CREATE EXTENSION postgis SCHEMA gis`)
 		lines = append(lines, "gis.geometry: SRID=4326;POINT(1 2)")
 	}

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -14,8 +16,11 @@ import (
 	"pgcdc/internal/testbed/audit"
 )
 
-// root is the checkout, as seen from a package in internal/.
-const root = "../../"
+// root is the checkout.
+var root = func() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Dir(file) + "/../../"
+}()
 
 // Python returns the rows that the Python example prints for a topic.
 func Python(r *rig.Rig, topic string) []audit.Row {

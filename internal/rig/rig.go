@@ -22,9 +22,11 @@ const Patience = 3 * time.Minute
 // Rig is one test's database and pipeline.
 type Rig struct {
 	T testing.TB
-	// Name is that of the pipeline, of its database, and of the role that owns
-	// that. The role may replicate, and is no superuser.
-	Name     string
+	// Name is that of the pipeline, of its database, and of the application's role,
+	// which runs the test's SQL and may replicate.
+	Name string
+	// Role is pgcdc's, with the manual's grants for a role that owns the tables.
+	Role     string
 	Postgres *testbed.Postgres
 	Kafka    *testbed.Kafka
 	// Process is the last pgcdc run that was launched.
@@ -32,7 +34,7 @@ type Rig struct {
 	// Listen is its address.
 	Listen string
 
-	settings map[string]string
+	settings testbed.Settings
 	conn     *pgx.Conn
 	launched []*testbed.Process
 	observer *observer
@@ -55,13 +57,24 @@ func On(t testing.TB, postgres *testbed.Postgres, kafka *testbed.Kafka) *Rig {
 		kafka, err = sharedKafka()
 		require.NoError(t, err)
 	}
-	r := &Rig{T: t, Name: fmt.Sprintf("p%d", rigs.Add(1)), Postgres: postgres, Kafka: kafka}
-	r.settings = map[string]string{
-		"name": r.Name, "postgres": r.URL(), "kafka": strings.Join(kafka.Brokers(), ","), "tables": "public.*", "watch_every": "300ms",
-	}
-	require.NoError(t, r.execAs("postgres", "CREATE ROLE "+r.Name+" LOGIN REPLICATION"))
-	require.NoError(t, r.execAs("postgres", "CREATE DATABASE "+r.Name+" OWNER "+r.Name))
+	name := fmt.Sprintf("p%d", rigs.Add(1))
+	r := &Rig{T: t, Name: name, Role: name + "_cdc", Postgres: postgres, Kafka: kafka, settings: kafka.Settings()}
+	r.Set("name", name).Set("postgres", r.RoleURL()).Set("tables", "public.*").Set("watch_every", "300ms").Allow("run", name)
+
+	names := testbed.Names{Database: name, Owner: name, Role: r.Role, Password: testbed.Password}
+	role, err := names.RoleSQL(testbed.OwningRole)
+	require.NoError(t, err)
+	require.NoError(t, postgres.Exec("postgres", "CREATE DATABASE "+name))
 	t.Cleanup(r.close)
+	return r.Admin(names.ApplicationSQL() + role + "ALTER ROLE " + name + " REPLICATION")
+}
+
+// Allow gives pgcdc the manual's ACLs for a command on a pipeline or prefix, if Kafka wants any.
+func (r *Rig) Allow(command, name string) *Rig {
+	r.T.Helper()
+	if r.Kafka.HasUser() {
+		require.NoError(r.T, r.Kafka.Grant(command, testbed.ClientName, name))
+	}
 	return r
 }
 
@@ -81,7 +94,7 @@ func (r *Rig) close() {
 		_ = r.conn.Close(context.Background())
 	}
 	// A shared server has only so many slots. One that the test has stopped needs no cleaning.
-	_ = r.execAs("postgres", "DROP DATABASE "+r.Name+" WITH (FORCE)")
+	_ = r.Postgres.Exec("postgres", "DROP DATABASE "+r.Name+" WITH (FORCE)")
 }
 
 // Scale chooses a size for make test, or for make test-long.
@@ -92,8 +105,27 @@ func Scale[T any](short, long T) T {
 	return short
 }
 
-// URL reaches the rig's database as its owner.
+// URL reaches the rig's database as the application.
 func (r *Rig) URL() string { return r.Postgres.URL(r.Name, r.Name) }
+
+// RoleURL reaches it as pgcdc.
+func (r *Rig) RoleURL() string { return r.Postgres.URL(r.Role, r.Name) }
+
+// Through is RoleURL by way of a proxy's address.
+func (r *Rig) Through(addr string) string {
+	return strings.Replace(r.RoleURL(), r.Postgres.Addr(), addr, 1)
+}
+
+// HoldCopies sends every later command through a gate, which holds each table's
+// copy after its first chunk.
+func (r *Rig) HoldCopies() *testbed.Gate {
+	r.T.Helper()
+	gate, err := r.Postgres.StartGate()
+	require.NoError(r.T, err)
+	r.T.Cleanup(gate.Stop)
+	r.Set("postgres", r.Through(gate.Addr()))
+	return gate
+}
 
 // Set gives every later command a setting, such as "snapshot.workers", as a variable.
 func (r *Rig) Set(key, value string) *Rig {
@@ -110,27 +142,24 @@ func (r *Rig) Configure(yaml string) *Rig {
 
 // Env is the rig's settings as variables.
 func (r *Rig) Env() []string {
-	env := []string{"GORACE=atexit_sleep_ms=0"}
-	for key, value := range r.settings {
-		env = append(env, "PGCDC_"+strings.ToUpper(strings.ReplaceAll(key, ".", "_"))+"="+value)
-	}
-	return env
+	return append(r.settings.Variables(), "GORACE=atexit_sleep_ms=0")
 }
 
-// Connect opens a connection as the owner, until the test ends.
-func (r *Rig) Connect() *pgx.Conn {
+// Connect opens a connection as the application, until the test ends.
+func (r *Rig) Connect() *pgx.Conn { r.T.Helper(); return r.connect(r.URL()) }
+
+// ConnectAdmin opens one as the superuser, who sees what other roles' backends do.
+func (r *Rig) ConnectAdmin() *pgx.Conn {
 	r.T.Helper()
-	conn, err := pgx.Connect(r.T.Context(), r.URL()+separator(r.URL())+"default_query_exec_mode=exec")
+	return r.connect(r.Postgres.URL("postgres", r.Name))
+}
+
+func (r *Rig) connect(url string) *pgx.Conn {
+	r.T.Helper()
+	conn, err := pgx.Connect(r.T.Context(), url+"&default_query_exec_mode=exec")
 	require.NoError(r.T, err)
 	r.T.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn
-}
-
-func separator(url string) string {
-	if strings.Contains(url, "?") {
-		return "&"
-	}
-	return "?"
 }
 
 // Conn is the test's own connection, opened again if the server has restarted.
@@ -141,7 +170,7 @@ func (r *Rig) Conn() *pgx.Conn {
 	return r.conn
 }
 
-// SQL runs each script as the owner, in a transaction of its own.
+// SQL runs each script as the application, in a transaction of its own.
 func (r *Rig) SQL(scripts ...string) *Rig {
 	r.T.Helper()
 	for _, script := range scripts {
@@ -154,20 +183,8 @@ func (r *Rig) SQL(scripts ...string) *Rig {
 // Admin runs a script in the rig's database as the superuser.
 func (r *Rig) Admin(script string) *Rig {
 	r.T.Helper()
-	require.NoError(r.T, r.execAs(r.Name, script), script)
+	require.NoError(r.T, r.Postgres.Exec(r.Name, script), script)
 	return r
-}
-
-func (r *Rig) execAs(database, script string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
-	defer cancel()
-	conn, err := pgx.Connect(ctx, r.Postgres.URL("postgres", database))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close(ctx) }()
-	_, err = conn.Exec(ctx, script)
-	return err
 }
 
 // Query returns the one value of a query.
@@ -175,6 +192,18 @@ func Query[T any](r *Rig, sql string, args ...any) (value T) {
 	r.T.Helper()
 	require.NoError(r.T, r.Conn().QueryRow(r.T.Context(), sql, args...).Scan(&value), sql)
 	return value
+}
+
+// AwaitSQL waits until a query, run as the superuser, answers true.
+func (r *Rig) AwaitSQL(what, sql string) *Rig {
+	r.T.Helper()
+	conn := r.ConnectAdmin()
+	defer conn.Close(r.T.Context())
+	r.Await(what, func() (holds bool) {
+		require.NoError(r.T, conn.QueryRow(r.T.Context(), sql).Scan(&holds), sql)
+		return holds
+	})
+	return r
 }
 
 // Await waits until a condition holds.

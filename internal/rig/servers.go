@@ -1,11 +1,13 @@
 // Package rig runs the real binary against real servers, for end-to-end tests.
 //
 // The tests of one package share one Postgres and one Kafka. Each has its own
-// database and pipeline, so they can run in parallel.
+// database and pipeline, so they can run in parallel. pgcdc reaches both servers
+// over verified TLS, and Postgres as a role with the manual's least grants.
 package rig
 
 import (
 	"flag"
+	"log"
 	"os"
 	"sync"
 	"testing"
@@ -20,8 +22,11 @@ var (
 	stops  []func()
 
 	binary         = sync.OnceValues(func() (string, error) { return testbed.BuildBinary(raceEnabled) })
-	sharedPostgres = Shared(func() (*testbed.Postgres, error) { return testbed.StartPostgres(testbed.PostgresOptions{}) })
-	sharedKafka    = Shared(func() (*testbed.Kafka, error) { return testbed.StartKafka(testbed.KafkaOptions{}) })
+	sharedPostgres = Shared(func() (*testbed.Postgres, error) { return StartPostgres(testbed.PostgresOptions{}) })
+	sharedKafka    = Shared(func() (*testbed.Kafka, error) { return StartKafka(testbed.KafkaOptions{}) })
+
+	// production says that Kafka has the whole profile.
+	production bool
 )
 
 // Shared starts a server on first use, and has Main stop it.
@@ -48,10 +53,37 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
+// MainInProduction is Main on the whole production profile: the servers have an
+// address that is not loopback, and Kafka is [testbed.ProductionKafka].
+func MainInProduction(m *testing.M, plugins ...testbed.Plugin) {
+	if err := testbed.EnterPrivateNetwork(func() error { return testbed.Prepare(plugins...) }); err != nil {
+		log.Fatal(err)
+	}
+	production = true
+	Main(m)
+}
+
+// StartPostgres starts a server that wants TLS and SCRAM, unless the options have TLS of their own.
+func StartPostgres(options testbed.PostgresOptions) (*testbed.Postgres, error) {
+	options.Encrypted = options.TLS == nil
+	return testbed.StartPostgres(options)
+}
+
+// StartKafka starts a cluster with TLS, unless the options have security of their own.
+func StartKafka(options testbed.KafkaOptions) (*testbed.Kafka, error) {
+	switch profile := testbed.ProductionKafka(); {
+	case production:
+		options.Managed, options.Partitions, options.Security = profile.Managed, profile.Partitions, profile.Security
+	case options.Security == nil:
+		options.Security = &testbed.KafkaSecurity{Encrypted: true}
+	}
+	return testbed.StartKafka(options)
+}
+
 // OwnPostgres starts a server for one test, which may then stop or break it.
 func OwnPostgres(t testing.TB, options testbed.PostgresOptions) *testbed.Postgres {
 	t.Helper()
-	server, err := testbed.StartPostgres(options)
+	server, err := StartPostgres(options)
 	require.NoError(t, err)
 	t.Cleanup(server.Stop)
 	return server
@@ -60,7 +92,7 @@ func OwnPostgres(t testing.TB, options testbed.PostgresOptions) *testbed.Postgre
 // OwnKafka starts a cluster for one test.
 func OwnKafka(t testing.TB, options testbed.KafkaOptions) *testbed.Kafka {
 	t.Helper()
-	cluster, err := testbed.StartKafka(options)
+	cluster, err := StartKafka(options)
 	require.NoError(t, err)
 	t.Cleanup(cluster.Stop)
 	return cluster

@@ -28,7 +28,7 @@ type Certificates struct {
 }
 
 // NewCertificates writes new certificates into dir. The server's is valid for
-// 127.0.0.1 and localhost.
+// the testbed's address and for localhost.
 func NewCertificates(dir string) (*Certificates, error) {
 	ca, err := issue(nil, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "pgcdc test CA"}, KeyUsage: x509.KeyUsageCertSign,
@@ -39,7 +39,7 @@ func NewCertificates(dir string) (*Certificates, error) {
 	}
 	server, err := issue(ca, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "localhost"}, KeyUsage: x509.KeyUsageDigitalSignature,
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.ParseIP(loopback)},
+		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.ParseIP(host())},
 	})
 	if err != nil {
 		return nil, err

@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // The releases of Debezium's connectors.
@@ -114,10 +113,14 @@ func (c *Connect) launch(options ConnectOptions) error {
 	})
 }
 
+func connectJars() (string, error) {
+	return FetchJars("connect-"+KafkaVersion,
+		"org.apache.kafka:connect-runtime:"+KafkaVersion, "org.apache.kafka:connect-json:"+KafkaVersion, "org.slf4j:slf4j-simple:1.7.36")
+}
+
 // install fetches the worker and links the plugins into its folder.
 func (c *Connect) install(plugins []Plugin) (classPath string, err error) {
-	worker, err := FetchJars("connect-"+KafkaVersion,
-		"org.apache.kafka:connect-runtime:"+KafkaVersion, "org.apache.kafka:connect-json:"+KafkaVersion, "org.slf4j:slf4j-simple:1.7.36")
+	worker, err := connectJars()
 	if err != nil {
 		return "", err
 	}
@@ -142,7 +145,6 @@ func (c *Connect) install(plugins []Plugin) (classPath string, err error) {
 func (c *Connect) configure(options ConnectOptions) (path string, err error) {
 	const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
 	settings := map[string]string{
-		"bootstrap.servers":              strings.Join(options.Kafka.DirectBrokers(), ","),
 		"listeners":                      "http://" + c.addr,
 		"plugin.path":                    filepath.Join(c.dir, "plugins"),
 		"plugin.discovery":               "service_load",
@@ -151,6 +153,11 @@ func (c *Connect) configure(options ConnectOptions) (path string, err error) {
 		"key.converter.schemas.enable":   "false",
 		"value.converter":                jsonConverter,
 		"value.converter.schemas.enable": "false",
+	}
+	for name, value := range options.Kafka.javaSettings() {
+		for _, client := range []string{"", "producer.", "consumer.", "admin."} {
+			settings[client+name] = value
+		}
 	}
 	maps.Copy(settings, options.Settings)
 	var text bytes.Buffer

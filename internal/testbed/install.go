@@ -13,7 +13,9 @@ import (
 // The software that the testbed installs when it is missing.
 const (
 	postgresSoftware = "Postgres"
-	javaSoftware     = "Java"
+	postgisSoftware  = "PostGIS"
+	compilerSoftware = "A C compiler"
+	javaSoftware     = "A JDK"
 	mavenSoftware    = "Maven"
 )
 
@@ -26,19 +28,22 @@ type packageManager struct {
 
 var packageManagers = []packageManager{
 	{"apt-get", "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y", true, map[string]string{
-		postgresSoftware: "postgresql postgresql-contrib", javaSoftware: "default-jre-headless", mavenSoftware: "maven",
+		postgresSoftware: "postgresql postgresql-contrib", javaSoftware: "default-jdk-headless", mavenSoftware: "maven",
+		postgisSoftware: "--no-install-recommends postgresql-{major}-postgis-3 postgresql-{major}-postgis-3-scripts", compilerSoftware: "gcc libc6-dev",
 	}},
 	{"dnf", "dnf install -y", true, map[string]string{
-		postgresSoftware: "postgresql-server postgresql-contrib", javaSoftware: "java-21-openjdk-headless", mavenSoftware: "maven",
+		postgresSoftware: "postgresql-server postgresql-contrib", javaSoftware: "java-21-openjdk-devel", mavenSoftware: "maven",
+		postgisSoftware: "postgis", compilerSoftware: "gcc",
 	}},
 	{"brew", "brew install", false, map[string]string{
 		postgresSoftware: "postgresql@17", javaSoftware: "openjdk", mavenSoftware: "maven",
+		postgisSoftware: "postgis", compilerSoftware: "gcc",
 	}},
 }
 
 // findOrInstall returns the path that find gives, installing the software
-// first if that is empty.
-func findOrInstall(software string, find func() string) (string, error) {
+// first if that is empty. Pairs of texts are replaced in the packages' names.
+func findOrInstall(software string, find func() string, replacements ...string) (string, error) {
 	if path := find(); path != "" {
 		return path, nil
 	}
@@ -46,7 +51,7 @@ func findOrInstall(software string, find func() string) (string, error) {
 		if find() != "" {
 			return nil // another process installed it while this one waited
 		}
-		return install(software)
+		return install(software, strings.NewReplacer(replacements...))
 	})
 	if err != nil {
 		return "", err
@@ -57,12 +62,12 @@ func findOrInstall(software string, find func() string) (string, error) {
 	return "", fmt.Errorf("%s was installed but cannot be found\n  fix: add its programs to PATH", software)
 }
 
-func install(software string) error {
+func install(software string, names *strings.Replacer) error {
 	for _, manager := range packageManagers {
 		if firstProgram(manager.program) == "" {
 			continue
 		}
-		script := manager.install + " " + manager.packages[software]
+		script := manager.install + " " + names.Replace(manager.packages[software])
 		command := []string{"sh", "-c", script}
 		if manager.needsRoot && os.Geteuid() != 0 {
 			if exec.Command("sudo", "-n", "true").Run() != nil {

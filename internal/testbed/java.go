@@ -12,11 +12,17 @@ import (
 var quickJVM = []string{"-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
 
 // Java returns the path of the java program, installing it if it is missing.
-func Java() (string, error) {
+func Java() (string, error) { return javaProgram("java") }
+
+func javaProgram(name string) (string, error) {
 	return findOrInstall(javaSoftware, func() string {
 		// Homebrew's come first: they are not on PATH, where macOS keeps a stub.
-		return firstProgram("/opt/homebrew/opt/openjdk/bin/java", "/usr/local/opt/openjdk/bin/java", "java")
+		return firstProgram("/opt/homebrew/opt/openjdk/bin/"+name, "/usr/local/opt/openjdk/bin/"+name, name)
 	})
+}
+
+func maven() (string, error) {
+	return findOrInstall(mavenSoftware, func() string { return firstProgram("mvn") })
 }
 
 // FetchJars returns a folder in the user's cache that holds the artifacts
@@ -50,7 +56,7 @@ func fetchWithMaven(name, dependencies, goal string, args ...string) (dir string
 		if _, err := os.Stat(dir); err == nil {
 			return nil
 		}
-		maven, err := findOrInstall(mavenSoftware, func() string { return firstProgram("mvn") })
+		mvn, err := maven()
 		if err != nil {
 			return err
 		}
@@ -60,7 +66,7 @@ func fetchWithMaven(name, dependencies, goal string, args ...string) (dir string
 		}
 		fmt.Fprintf(os.Stderr, "fetching %s with Maven into %s\n", name, dir)
 		fetched := filepath.Join(project, "fetched")
-		cmd := exec.Command(maven, append([]string{
+		cmd := exec.Command(mvn, append([]string{
 			"--batch-mode", "--quiet", "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:" + goal,
 			"-Dmaven.repo.local=" + filepath.Join(work, "repository"), "-DoutputDirectory=" + fetched,
 		}, args...)...)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -28,8 +29,14 @@ type KafkaOptions struct {
 	Settings map[string]string
 	// JVMFlags replace the flags that give a small heap and a quick start.
 	JVMFlags []string
-	// Proxied puts each address of Kafka.Brokers behind a Proxy.
+	// Partitions is the number that a new topic gets by default.
+	Partitions int
+	// Managed limits the settings of new topics, as a managed service does.
+	Managed bool
+	// Proxied puts each node's addresses for clients behind a Proxy.
 	Proxied bool
+	// RoundTrip, if set, is added by such a proxy.
+	RoundTrip time.Duration
 	// Security, if set, adds the listener of Kafka.SecureBrokers.
 	Security *KafkaSecurity
 }
@@ -37,13 +44,15 @@ type KafkaOptions struct {
 // Kafka is a throwaway cluster. Its nodes are numbered from 0, and a node's
 // number is its broker id.
 type Kafka struct {
-	dir   string
-	java  []string // the command line up to the main class
-	nodes []*kafkaNode
+	dir      string
+	java     []string // the command line up to the main class
+	nodes    []*kafkaNode
+	security *KafkaSecurity
 }
 
 type kafkaNode struct {
 	client, direct, controller, secure string // where it listens
+	advertised, advertisedSecure       string // where clients reach it
 
 	proxy      *Proxy
 	properties string // the path of its server.properties
@@ -51,12 +60,12 @@ type kafkaNode struct {
 }
 
 // StartKafka starts a cluster and waits until every broker knows all the others.
-func StartKafka(options KafkaOptions) (*Kafka, error) {
+func StartKafka(options KafkaOptions) (_ *Kafka, err error) {
 	java, err := Java()
 	if err != nil {
 		return nil, err
 	}
-	jars, err := FetchJars("kafka-"+KafkaVersion, "org.apache.kafka:kafka_2.13:"+KafkaVersion, "org.slf4j:slf4j-simple:1.7.36")
+	jars, err := kafkaJars()
 	if err != nil {
 		return nil, err
 	}
@@ -68,18 +77,34 @@ func StartKafka(options KafkaOptions) (*Kafka, error) {
 		return nil, err
 	}
 	k := &Kafka{dir: dir, java: slices.Concat([]string{java}, options.JVMFlags, []string{
-		"-Djava.io.tmpdir=" + dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(jars, "*"),
+		"-Djava.io.tmpdir=" + dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(jars, "*") + string(filepath.ListSeparator) + dir,
 	})}
+	defer func() {
+		if err != nil {
+			k.Stop()
+		}
+	}()
+	if k.security, err = options.Security.withCertificates(dir); err != nil {
+		return nil, err
+	}
+	if options.Managed {
+		if err := compilePolicy(dir, jars); err != nil {
+			return nil, err
+		}
+	}
 	if err := k.startNodes(options); err != nil {
-		k.Stop()
 		return nil, err
 	}
 	return k, nil
 }
 
+func kafkaJars() (string, error) {
+	return FetchJars("kafka-"+KafkaVersion, "org.apache.kafka:kafka_2.13:"+KafkaVersion, "org.slf4j:slf4j-simple:1.7.36")
+}
+
 func (k *Kafka) startNodes(options KafkaOptions) error {
 	for range max(options.Brokers, 1) {
-		node, err := newKafkaNode(options.Proxied)
+		node, err := newKafkaNode(options)
 		if err != nil {
 			return err
 		}
@@ -105,24 +130,21 @@ func (k *Kafka) startNodes(options KafkaOptions) error {
 	return nil
 }
 
-func newKafkaNode(proxied bool) (node *kafkaNode, err error) {
+func newKafkaNode(options KafkaOptions) (node *kafkaNode, err error) {
 	node = &kafkaNode{}
 	for _, addr := range []*string{&node.client, &node.direct, &node.controller, &node.secure} {
 		if *addr, err = FreeAddr(); err != nil {
 			return nil, err
 		}
 	}
-	if proxied {
-		node.proxy, err = StartProxy(node.client)
+	node.advertised, node.advertisedSecure = node.client, node.secure
+	if options.Proxied || options.RoundTrip > 0 {
+		if node.proxy, err = startProxy(options.RoundTrip, node.client, node.secure); err != nil {
+			return nil, err
+		}
+		node.advertised, node.advertisedSecure = node.proxy.addrOf(0), node.proxy.addrOf(1)
 	}
-	return node, err
-}
-
-func (n *kafkaNode) advertised() string {
-	if n.proxy != nil {
-		return n.proxy.Addr()
-	}
-	return n.client
+	return node, nil
 }
 
 func (k *Kafka) command(args ...string) *exec.Cmd {
@@ -157,7 +179,9 @@ func (k *Kafka) awaitNode(i int) error {
 }
 
 // Brokers returns the plain-text addresses for clients.
-func (k *Kafka) Brokers() []string { return k.addrs((*kafkaNode).advertised) }
+func (k *Kafka) Brokers() []string {
+	return k.addrs(func(n *kafkaNode) string { return n.advertised })
+}
 
 // DirectBrokers returns plain-text addresses that no proxy stands before, for
 // watching a cluster while its proxies misbehave.
@@ -167,7 +191,7 @@ func (k *Kafka) DirectBrokers() []string {
 
 // SecureBrokers returns the addresses that KafkaOptions.Security protects.
 func (k *Kafka) SecureBrokers() []string {
-	return k.addrs(func(n *kafkaNode) string { return n.secure })
+	return k.addrs(func(n *kafkaNode) string { return n.advertisedSecure })
 }
 
 func (k *Kafka) addrs(of func(*kafkaNode) string) []string {

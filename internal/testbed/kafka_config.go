@@ -13,6 +13,8 @@ import (
 type KafkaSecurity struct {
 	// TLS, if set, encrypts the listener.
 	TLS *Certificates
+	// Encrypted does so with certificates of the cluster's own.
+	Encrypted bool
 	// ClientAuth demands a certificate from TLS's CA. Without SASL, the principal
 	// is then "User:CN=" + ClientName.
 	ClientAuth bool
@@ -29,7 +31,11 @@ type KafkaSecurity struct {
 func (k *Kafka) format(i int, options KafkaOptions) error {
 	node := k.nodes[i]
 	settings := k.settings(i)
-	options.Security.apply(settings, node)
+	settings["num.partitions"] = strconv.Itoa(max(options.Partitions, 1))
+	if options.Managed {
+		settings["create.topic.policy.class.name"] = "ManagedPolicy"
+	}
+	k.security.apply(settings, node)
 	maps.Copy(settings, options.Settings)
 
 	var text strings.Builder
@@ -43,7 +49,7 @@ func (k *Kafka) format(i int, options KafkaOptions) error {
 	// A cluster id is 22 base64 digits; the first port tells clusters apart.
 	clusterID := fmt.Sprintf("pgcdc%016sA", portOf(k.nodes[0].client))
 	args := []string{"kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", node.properties}
-	return run(k.command(append(args, options.Security.formatArgs()...)...))
+	return run(k.command(append(args, k.security.formatArgs()...)...))
 }
 
 func (k *Kafka) settings(i int) map[string]string {
@@ -62,7 +68,7 @@ func (k *Kafka) settings(i int) map[string]string {
 		"controller.listener.names":      "CONTROLLER",
 		"inter.broker.listener.name":     "DIRECT",
 		"listeners":                      fmt.Sprintf("CLIENT://%s,DIRECT://%s,CONTROLLER://%s", node.client, node.direct, node.controller),
-		"advertised.listeners":           fmt.Sprintf("CLIENT://%s,DIRECT://%s", node.advertised(), node.direct),
+		"advertised.listeners":           fmt.Sprintf("CLIENT://%s,DIRECT://%s", node.advertised, node.direct),
 		"listener.security.protocol.map": "CLIENT:PLAINTEXT,DIRECT:PLAINTEXT,CONTROLLER:PLAINTEXT",
 
 		"auto.create.topics.enable":                "false",
@@ -76,6 +82,15 @@ func (k *Kafka) settings(i int) map[string]string {
 		"group.initial.rebalance.delay.ms":         "0",
 		"log.cleaner.dedupe.buffer.size":           strconv.Itoa(16 << 20),
 	}
+}
+
+func (s *KafkaSecurity) withCertificates(dir string) (_ *KafkaSecurity, err error) {
+	if s == nil || !s.Encrypted {
+		return s, nil
+	}
+	s = new(*s)
+	s.TLS, err = NewCertificates(dir)
+	return s, err
 }
 
 func (s *KafkaSecurity) apply(settings map[string]string, node *kafkaNode) {
@@ -115,7 +130,7 @@ func (s *KafkaSecurity) apply(settings map[string]string, node *kafkaNode) {
 		settings["super.users"] = "User:ANONYMOUS"
 	}
 	settings["listeners"] += ",SECURE://" + node.secure
-	settings["advertised.listeners"] += ",SECURE://" + node.secure
+	settings["advertised.listeners"] += ",SECURE://" + node.advertisedSecure
 	settings["listener.security.protocol.map"] += ",SECURE:" + protocol
 }
 

@@ -9,8 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -20,10 +22,15 @@ import (
 type PostgresOptions struct {
 	// Settings override or add to postgresql.conf.
 	Settings map[string]string
-	// HBA holds pg_hba.conf lines that come before the ones that trust everybody.
+	// HBA holds pg_hba.conf lines that come before all others.
 	HBA []string
 	// TLS, if set, is offered to clients, and its CA vouches for their certificates.
 	TLS *Certificates
+	// Encrypted has every role but postgres log in over TLS with SCRAM, and with
+	// [Password] if it is to use Postgres.URL.
+	Encrypted bool
+	// RoundTrip, if set, is added by a proxy before Postgres.Addr.
+	RoundTrip time.Duration
 	// InitArgs are added to initdb's arguments, or to pg_basebackup's for a standby.
 	InitArgs []string
 }
@@ -33,11 +40,14 @@ type Postgres struct {
 	// Dir is the data directory.
 	Dir string
 
-	addr    string
-	binDir  string
-	version int
-	owner   *syscall.Credential
-	process *Process
+	addr  string // where it listens
+	proxy *Proxy
+	// certificates are set if roles must use TLS.
+	certificates *Certificates
+	binDir       string
+	version      int
+	owner        *syscall.Credential
+	process      *Process
 }
 
 // StartPostgres starts a new server from the programs in $PGCDC_TEST_PG_BIN, or
@@ -48,7 +58,7 @@ func StartPostgres(options PostgresOptions) (*Postgres, error) {
 		return nil, err
 	}
 	settings := map[string]string{
-		"listen_addresses":          loopback,
+		"listen_addresses":          host(),
 		"unix_socket_directories":   "",
 		"wal_level":                 "logical",
 		"max_replication_slots":     "200",
@@ -59,19 +69,18 @@ func StartPostgres(options PostgresOptions) (*Postgres, error) {
 	}
 	maps.Copy(settings, options.Settings)
 	options.Settings = settings
-	return newPostgres(binDir, options,
+	return (&Postgres{binDir: binDir}).create(options,
 		"initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
 }
 
 // StartStandby starts a streaming standby that inherits this server's settings.
 func (p *Postgres) StartStandby(options PostgresOptions) (*Postgres, error) {
-	return newPostgres(p.binDir, options,
+	return (&Postgres{binDir: p.binDir, certificates: p.certificates}).create(options,
 		"pg_basebackup", "--dbname="+p.URL("postgres", "postgres"), "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
 }
 
-// newPostgres starts a server on a data directory that the given program fills.
-func newPostgres(binDir string, options PostgresOptions, program string, args ...string) (_ *Postgres, err error) {
-	p := &Postgres{binDir: binDir}
+// create starts the server on a data directory that the given program fills.
+func (p *Postgres) create(options PostgresOptions, program string, args ...string) (_ *Postgres, err error) {
 	if p.addr, err = FreeAddr(); err != nil {
 		return nil, err
 	}
@@ -98,13 +107,33 @@ func newPostgres(binDir string, options PostgresOptions, program string, args ..
 	if err := p.configure(options); err != nil {
 		return nil, err
 	}
+	if options.RoundTrip > 0 {
+		if p.proxy, err = startProxy(options.RoundTrip, p.addr); err != nil {
+			return nil, err
+		}
+	}
 	if err := p.Start(); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *Postgres) configure(options PostgresOptions) error {
+func (p *Postgres) configure(options PostgresOptions) (err error) {
+	access := []string{"host all postgres all trust", "host replication postgres all trust"}
+	if options.Encrypted {
+		if err := os.Mkdir(p.certificatesDir(), 0o700); err != nil {
+			return err
+		}
+		if options.TLS, err = NewCertificates(p.certificatesDir()); err != nil {
+			return err
+		}
+		p.certificates = options.TLS
+	}
+	if p.certificates != nil {
+		access = append(access, "hostssl all all all scram-sha-256", "host all all all reject")
+	}
+	access = slices.Concat(options.HBA, access, []string{"host all all all trust", ""})
+
 	settings := map[string]string{"port": portOf(p.addr)}
 	if tls := options.TLS; tls != nil {
 		settings["ssl"] = "on"
@@ -124,8 +153,11 @@ func (p *Postgres) configure(options PostgresOptions) error {
 	}
 	return errors.Join(
 		p.copyIn(filepath.Join(p.Dir, "postgresql.conf"), "", lines.String()),
-		p.copyIn(filepath.Join(p.Dir, "pg_hba.conf"), strings.Join(options.HBA, "\n")+"\n", ""))
+		p.copyIn(filepath.Join(p.Dir, "pg_hba.conf"), strings.Join(access, "\n"), ""))
 }
+
+// certificatesDir is apart from the data, all of which a base backup must be able to read.
+func (p *Postgres) certificatesDir() string { return p.Dir + "-certificates" }
 
 // copyIn writes a file into the data directory with text before and after it.
 func (p *Postgres) copyIn(path, before, after string) error {
@@ -156,12 +188,40 @@ func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 }
 
 // Addr returns the server's host:port, which stays the same across restarts.
-func (p *Postgres) Addr() string { return p.addr }
+func (p *Postgres) Addr() string {
+	if p.proxy != nil {
+		return p.proxy.Addr()
+	}
+	return p.addr
+}
 
-// URL returns a connection URL without a password or TLS.
+// StartProxy starts another way to the server, with a round trip of its own.
+func (p *Postgres) StartProxy(roundTrip time.Duration) (*Proxy, error) {
+	return startProxy(roundTrip, p.addr)
+}
+
+// CA is the path of the certificate authority of a server with PostgresOptions.Encrypted.
+func (p *Postgres) CA() string { return p.certificates.CA }
+
+// URL returns a connection URL, with the password and TLS if the user needs them.
 func (p *Postgres) URL(user, database string) string {
-	u := url.URL{Scheme: "postgres", User: url.User(user), Host: p.addr, Path: "/" + database, RawQuery: "sslmode=disable"}
+	u := url.URL{Scheme: "postgres", User: url.User(user), Host: p.Addr(), Path: "/" + database, RawQuery: "sslmode=disable"}
+	if p.certificates != nil && user != "postgres" {
+		u.User, u.RawQuery = url.UserPassword(user, Password), "sslmode=verify-full&sslrootcert="+p.CA()
+	}
 	return u.String()
+}
+
+// Exec runs a script as the superuser.
+func (p *Postgres) Exec(database, script string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	conn, err := pgconn.Connect(ctx, p.URL("postgres", database))
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	return conn.Exec(ctx, script).Close()
 }
 
 // Bin returns the path of one of Postgres's programs, such as psql or pgbench.
@@ -223,5 +283,9 @@ func (p *Postgres) Stop() {
 	if p.process != nil && p.Shutdown("immediate") != nil {
 		p.process.Kill()
 	}
-	_ = os.RemoveAll(p.Dir) // a leftover in the temporary folder harms nothing
+	if p.proxy != nil {
+		p.proxy.Stop()
+	}
+	// A leftover in the temporary folder harms nothing.
+	_ = errors.Join(os.RemoveAll(p.Dir), os.RemoveAll(p.certificatesDir()))
 }

@@ -10,10 +10,12 @@ import (
 	"syscall"
 )
 
+const postgresVariable = "PGCDC_TEST_PG_BIN"
+
 // postgresBinDir returns the folder of the Postgres server's programs, which
 // most systems keep off PATH.
 func postgresBinDir() (string, error) {
-	if dir := os.Getenv("PGCDC_TEST_PG_BIN"); dir != "" {
+	if dir := os.Getenv(postgresVariable); dir != "" {
 		if firstProgram(filepath.Join(dir, "initdb")) == "" {
 			return "", fmt.Errorf("PGCDC_TEST_PG_BIN is %s, which has no initdb\n  fix: name the bin folder of a Postgres server, or unset it", dir)
 		}

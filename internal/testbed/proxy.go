@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// Proxy forwards TCP connections to one target, and fails as a network does.
+// Proxy forwards TCP connections to one machine, and fails as a network does.
 // A fault lasts until Heal.
 type Proxy struct {
-	listener net.Listener
-	target   string
+	listeners []net.Listener
+	roundTrip time.Duration
 
 	mu         sync.Mutex
 	changed    *sync.Cond
@@ -23,28 +23,46 @@ type Proxy struct {
 }
 
 // StartProxy starts a healthy proxy to target, a host:port.
-func StartProxy(target string) (*Proxy, error) {
-	listener, err := net.Listen("tcp", loopback+":0")
+func StartProxy(target string) (*Proxy, error) { return startProxy(0, target) }
+
+// startProxy listens on one port for each target.
+func startProxy(roundTrip time.Duration, targets ...string) (*Proxy, error) {
+	p := &Proxy{roundTrip: roundTrip}
+	p.changed = sync.NewCond(&p.mu)
+	p.links, p.closeLinks = context.WithCancel(context.Background())
+	for _, target := range targets {
+		listener, err := serve(func(client net.Conn) { p.link(client, target) })
+		if err != nil {
+			p.Stop()
+			return nil, err
+		}
+		p.listeners = append(p.listeners, listener)
+	}
+	return p, nil
+}
+
+// serve handles each connection to a new port on a goroutine of its own.
+func serve(handle func(net.Conn)) (net.Listener, error) {
+	listener, err := net.Listen("tcp", host()+":0")
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, target: target}
-	p.changed = sync.NewCond(&p.mu)
-	p.links, p.closeLinks = context.WithCancel(context.Background())
 	go func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go p.link(client)
+			go handle(client)
 		}
 	}()
-	return p, nil
+	return listener, nil
 }
 
 // Addr returns the host:port to connect to instead of the target.
-func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+func (p *Proxy) Addr() string { return p.addrOf(0) }
+
+func (p *Proxy) addrOf(target int) string { return p.listeners[target].Addr().String() }
 
 // Cut closes every connection, and each new one as it arrives.
 func (p *Proxy) Cut() { p.change(func() { p.closeLinks() }) }
@@ -69,7 +87,9 @@ func (p *Proxy) Heal() {
 
 // Stop closes the proxy and its connections.
 func (p *Proxy) Stop() {
-	_ = p.listener.Close() // fails only if stopped before
+	for _, listener := range p.listeners {
+		_ = listener.Close() // fails only if stopped before
+	}
 	p.Cut()
 }
 
@@ -90,7 +110,7 @@ func (p *Proxy) passable(link context.Context) bool {
 	return link.Err() == nil
 }
 
-func (p *Proxy) link(client net.Conn) {
+func (p *Proxy) link(client net.Conn, target string) {
 	defer client.Close()
 	p.mu.Lock()
 	link, hangUp := context.WithCancel(p.links)
@@ -99,7 +119,7 @@ func (p *Proxy) link(client net.Conn) {
 	if !p.passable(link) {
 		return
 	}
-	server, err := new(net.Dialer).DialContext(link, "tcp", p.target)
+	server, err := new(net.Dialer).DialContext(link, "tcp", target)
 	if err != nil {
 		return
 	}
@@ -136,7 +156,7 @@ func (p *Proxy) receive(link context.Context, from io.Reader, inFlight chan<- pa
 	for {
 		n, err := from.Read(buf)
 		p.mu.Lock()
-		due := time.Now().Add(p.delay)
+		due := time.Now().Add(p.roundTrip/2 + p.delay)
 		p.mu.Unlock()
 		select {
 		case inFlight <- packet{data: append([]byte(nil), buf[:n]...), due: due}:

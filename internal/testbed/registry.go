@@ -38,7 +38,7 @@ func StartRegistry() (*Registry, error) {
 	}
 	cmd := exec.Command(java, slices.Concat(quickJVM, []string{"-Djava.io.tmpdir=" + r.dir, "-jar", jar})...)
 	cmd.Dir = r.dir
-	cmd.Env = append(os.Environ(), "QUARKUS_HTTP_HOST="+loopback, "QUARKUS_HTTP_PORT="+portOf(r.addr))
+	cmd.Env = append(os.Environ(), "QUARKUS_HTTP_HOST="+host(), "QUARKUS_HTTP_PORT="+portOf(r.addr))
 	if r.process, err = start(cmd, killWithParent); err == nil {
 		err = r.process.await(patience, r.ping)
 	}

@@ -1,9 +1,10 @@
 // Package testbed starts throwaway servers for tests, benchmarks and the demo:
 // Postgres, Kafka, a schema registry, a faulty TCP proxy, and pgcdc itself.
 //
-// Everything listens on 127.0.0.1 and keeps its files in a temporary folder
-// that Stop removes. On Linux a server also dies with the process that started
-// it, however that process ends.
+// Everything listens on 127.0.0.1, or after [EnterPrivateNetwork] on an address
+// that only that network has, and keeps its files in a temporary folder that Stop
+// removes. On Linux a server also dies with the process that started it, however
+// that process ends.
 package testbed
 
 import (
@@ -11,12 +12,28 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"os/exec"
 	"strconv"
 	"sync"
 )
 
-const loopback = "127.0.0.1"
+const (
+	loopback    = "127.0.0.1"
+	privateHost = "10.99.0.1"
+
+	privateNetworkVariable = "PGCDC_TEST_IN_PRIVATE_NETWORK"
+)
+
+var inPrivateNetwork = os.Getenv(privateNetworkVariable) != ""
+
+// host is the address that servers listen on.
+func host() string {
+	if inPrivateNetwork {
+		return privateHost
+	}
+	return loopback
+}
 
 // Ports come from below the range that kernels give to outgoing connections,
 // which could otherwise take one while its server is starting or restarting.
@@ -24,12 +41,12 @@ const firstPort, portCount = 10000, 22000
 
 var portsHandedOut sync.Map
 
-// FreeAddr returns a loopback host:port that nothing listens on and that it has
+// FreeAddr returns a host:port that nothing listens on and that it has
 // not returned before.
 func FreeAddr() (string, error) {
 	err := errors.New("all were handed out")
 	for range 1000 {
-		addr := net.JoinHostPort(loopback, strconv.Itoa(firstPort+rand.IntN(portCount)))
+		addr := net.JoinHostPort(host(), strconv.Itoa(firstPort+rand.IntN(portCount)))
 		if _, taken := portsHandedOut.LoadOrStore(addr, true); taken {
 			continue
 		}
@@ -42,7 +59,7 @@ func FreeAddr() (string, error) {
 }
 
 func portOf(addr string) string {
-	return addr[len(loopback)+1:]
+	return addr[len(host())+1:]
 }
 
 // run runs cmd to its end, and puts its output in the error if it fails.

@@ -81,7 +81,7 @@ func (b blow) freeze() error {
 // would after 20 s. The standby then takes over, and the holder comes back as a zombie.
 func (b blow) silence() {
 	if b.wait(time.Second); b.random.IntN(3) > 0 {
-		if conn, err := pgconn.Connect(b.T.Context(), b.URL()); err == nil {
+		if conn, err := pgconn.Connect(b.T.Context(), b.RoleURL()); err == nil {
 			_ = conn.Exec(b.T.Context(), `SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = 'pgcdc_`+b.Name+`'`).Close()
 			_ = conn.Close(b.T.Context())
 		}

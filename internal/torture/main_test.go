@@ -15,14 +15,18 @@ import (
 	"pgcdc/internal/rig"
 )
 
-const root = "../.."
+const (
+	root = "../.."
+	// roundTrip is that from pgcdc to Postgres and to each broker.
+	roundTrip = 2 * time.Millisecond
+)
 
 var (
 	seeds    = flag.String("seeds", "1", "seeds to run, such as 7, 1-20 or 3,9")
 	duration = flag.Duration("duration", 30*time.Second, "how long the writers of one seed, or of the soak, go on")
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { rig.MainInProduction(m) }
 
 // build makes a binary for one test alone, so that a planted fault reaches no other.
 func build(t testing.TB, flags ...string) string {

@@ -31,22 +31,17 @@ type node struct {
 func startNode(r *rig.Rig, binary string) *node {
 	listen, err := testbed.FreeAddr()
 	require.NoError(r.T, err)
-	n := &node{rig: r, binary: binary, listen: listen, link: startProxy(r, r.Postgres.Addr())}
+	link, err := r.Postgres.StartProxy(roundTrip)
+	require.NoError(r.T, err)
+	r.T.Cleanup(link.Stop)
+	n := &node{rig: r, binary: binary, listen: listen, link: link}
 	require.NoError(r.T, n.start())
 	r.T.Cleanup(func() { n.process.Load().Kill() })
 	return n
 }
 
-func startProxy(r *rig.Rig, target string) *testbed.Proxy {
-	proxy, err := testbed.StartProxy(target)
-	require.NoError(r.T, err)
-	r.T.Cleanup(proxy.Stop)
-	return proxy
-}
-
 func (n *node) start() error {
-	url := strings.Replace(n.rig.URL(), n.rig.Postgres.Addr(), n.link.Addr(), 1)
-	p, err := testbed.StartProcess(n.binary, []string{"run", "--listen", n.listen, "--postgres", url}, n.rig.Env()...)
+	p, err := testbed.StartProcess(n.binary, []string{"run", "--listen", n.listen, "--postgres", n.rig.Through(n.link.Addr())}, n.rig.Env()...)
 	if err == nil {
 		n.mu.Lock()
 		defer n.mu.Unlock()

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/stretchr/testify/require"
+
 	"pgcdc/internal/rig"
 	"pgcdc/internal/testbed"
 )
@@ -48,5 +50,8 @@ func startRegistry(r *rig.Rig) *testbed.Proxy {
 		mux.ServeHTTP(w, request)
 	}))
 	r.T.Cleanup(server.Close)
-	return startProxy(r, server.Listener.Addr().String())
+	proxy, err := testbed.StartProxy(server.Listener.Addr().String())
+	require.NoError(r.T, err)
+	r.T.Cleanup(proxy.Stop)
+	return proxy
 }

@@ -23,7 +23,7 @@ import (
 // large starts a rig whose Postgres can lock a thousand tables at once, with the default poll.
 func large(t *testing.T) *rig.Rig {
 	postgres := rig.OwnPostgres(t, testbed.PostgresOptions{Settings: map[string]string{"max_locks_per_transaction": "256", "max_wal_size": "8GB"}})
-	return rig.On(t, postgres, nil).Set("watch_every", "5s")
+	return rig.On(t, postgres, nil).Set("watch_every", "5s").Set("partitions", "1")
 }
 
 // each repeats SQL with :n from 1 to count.

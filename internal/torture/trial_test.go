@@ -33,7 +33,7 @@ type cluster struct {
 func startCluster(t *testing.T) cluster {
 	return cluster{
 		rig.OwnPostgres(t, testbed.PostgresOptions{}),
-		rig.OwnKafka(t, testbed.KafkaOptions{Brokers: 3, Proxied: true, Settings: map[string]string{
+		rig.OwnKafka(t, testbed.KafkaOptions{Brokers: 3, RoundTrip: roundTrip, Settings: map[string]string{
 			"broker.heartbeat.interval.ms": "500", "broker.session.timeout.ms": "3000", "log.cleaner.backoff.ms": "1000",
 		}}),
 	}
@@ -58,7 +58,8 @@ type trial struct {
 var errMissed = errors.New("missed")
 
 func (c cluster) newTrial(t *testing.T, binary string, seed uint64) *trial {
-	r := rig.On(t, c.postgres, c.kafka).SQL(schema).Set("partitions", "2").Set("watch_every", "1s").Set("snapshot.rate", "400")
+	r := rig.On(t, c.postgres, c.kafka).SQL(schema).Set("watch_every", "1s").Set("snapshot.rate", "400")
+	r.Allow("run", r.Name+"-redo")
 	client, err := kgo.NewClient(kgo.SeedBrokers(c.kafka.DirectBrokers()...))
 	require.NoError(t, err)
 	tr := &trial{Rig: r, seed: seed, client: client, admin: kadm.NewClient(client), busy: map[string]bool{}, struck: map[string]int{}}

@@ -61,7 +61,7 @@ func TestDriftOfAPostgresSinkComesWithTheStatementThatMendsIt(t *testing.T) {
 		CREATE TABLE copy (id int PRIMARY KEY, code varchar(10), note varchar(100), total numeric(10,2), rate numeric(10,2), price float8,
 			n int NOT NULL, mood feeling, at timestamp, tags smallint[], roomy numeric(7,1) NOT NULL, secret text NOT NULL, size int,
 			serial int GENERATED ALWAYS AS IDENTITY, loaded timestamptz NOT NULL DEFAULT now())`)
-	url := strings.Replace(warehouse.URL(), "@", ":hunter2@", 1)
+	url := warehouse.URL()
 	unreachable, err := testbed.StartProxy(r.Postgres.Addr())
 	require.NoError(t, err)
 	t.Cleanup(unreachable.Stop)
@@ -105,6 +105,7 @@ table:
 	r.AwaitLog("/dw cannot be read").SQL(`INSERT INTO t (id, roomy) VALUES (1, 2)`).CatchUp()
 	assert.Len(t, r.Events("public.t"), 1)
 	assert.NotContains(t, r.Process.Log()+fmt.Sprint(found), "hunter2")
+	assert.NotContains(t, r.Process.Log()+fmt.Sprint(found), testbed.Password)
 	assert.NotContains(t, r.Process.Log(), "waiting to recover")
 }
 

@@ -29,7 +29,7 @@ func TestCheckNamesEveryFaultOfAServerAtOnce(t *testing.T) {
 		InitArgs: []string{"--encoding=SQL_ASCII"},
 	})
 	r := rig.On(t, server, nil).SQL(createT)
-	r.Admin(`ALTER DATABASE ` + r.Name + ` OWNER TO postgres; DO $$ BEGIN EXECUTE (SELECT string_agg(
+	r.Admin(`REVOKE CREATE ON DATABASE ` + r.Name + ` FROM ` + r.Name + `, ` + r.Role + `; DO $$ BEGIN EXECUTE (SELECT string_agg(
 		format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', oid::regprocedure), ';') FROM pg_proc WHERE proname = 'pg_logical_emit_message'); END $$`)
 	found := findings(r, 1)
 	expect(t, found,
@@ -86,7 +86,7 @@ func TestCheckKnowsStandbys(t *testing.T) {
 		assert.Empty(t, findings(r, 0))
 	}
 
-	r.Set("postgres", standby.URL(r.Name, r.Name))
+	r.Set("postgres", standby.URL(r.Role, r.Name))
 	expect(t, findings(r, 1), "error standby: …reads only a primary")
 	assert.Contains(t, r.Launch().Exits(1), "is a standby")
 }
@@ -94,13 +94,13 @@ func TestCheckKnowsStandbys(t *testing.T) {
 func TestCheckTriesToReplicateAndReadsTheGivenPublication(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t).SQL(createT, `CREATE TABLE u (id int PRIMARY KEY)`).Set("publication", "given").Set("tables", "t,public.*")
-	r.Admin(`ALTER ROLE ` + r.Name + ` NOREPLICATION`)
+	r.Admin(`ALTER ROLE ` + r.Role + ` NOREPLICATION`)
 	expect(t, findings(r, 1),
-		"error replication: …ALTER ROLE "+r.Name+" REPLICATION;",
+		"error replication: …ALTER ROLE "+r.Role+" REPLICATION;",
 		`error publication: publication given does not exist => CREATE PUBLICATION "given" FOR TABLE ONLY "public"."t", ONLY "public"."u";`,
 	)
 	// A superuser may replicate without the attribute, as the roles of managed servers do.
-	r.Admin(`ALTER ROLE ` + r.Name + ` SUPERUSER; CREATE PUBLICATION given WITH (publish = 'insert')`)
+	r.Admin(`ALTER ROLE ` + r.Role + ` SUPERUSER; CREATE PUBLICATION given WITH (publish = 'insert')`)
 	found := findings(r, 1)
 	expect(t, found, "error publication: …leaves some changes out", "error unpublished: table public.t ", "warning unpublished: table public.u ")
 	for _, f := range found {
@@ -108,7 +108,7 @@ func TestCheckTriesToReplicateAndReadsTheGivenPublication(t *testing.T) {
 	}
 	assert.Empty(t, findings(r, 0))
 
-	r.Set("publication", "").Admin(`ALTER ROLE ` + r.Name + ` NOSUPERUSER REPLICATION; CREATE PUBLICATION pgcdc_` + r.Name)
+	r.Set("publication", "").Admin(`ALTER ROLE ` + r.Role + ` NOSUPERUSER REPLICATION; CREATE PUBLICATION pgcdc_` + r.Name)
 	expect(t, findings(r, 1), "error publication: …does not own…OWNER TO")
 }
 
@@ -128,7 +128,7 @@ func intercept(r *rig.Rig, serve func(net.Conn, *pgproto3.StartupMessage)) strin
 			}()
 		}
 	}()
-	return "postgres://" + r.Name + "@" + listener.Addr().String() + "/" + r.Name + "?sslmode=disable"
+	return "postgres://postgres@" + listener.Addr().String() + "/" + r.Name + "?sslmode=disable"
 }
 
 func send(conn net.Conn, messages ...pgproto3.Message) {

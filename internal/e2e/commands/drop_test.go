@@ -37,7 +37,7 @@ func TestDrop(t *testing.T) {
 	r.Await("the trailing slot exists", func() bool { return slices.Equal(made, inPostgres(r)) })
 
 	assert.Contains(t, r.Fails(1, "drop", "--yes"), "is running")
-	elsewhere := r.Postgres.URL(r.Name, "postgres")
+	elsewhere := r.Postgres.URL(r.Role, "postgres")
 	assert.Contains(t, r.Fails(1, "drop", "--yes", "--topics", "--postgres", elsewhere), "the topics come from database")
 	r.Stop()
 	r.Await("the slots are free", func() bool { return !strings.Contains(r.Try("drop").Err, "is running") })
@@ -67,7 +67,7 @@ func TestDropKeepsTopicsUnlessTheSlotShowsThePipelineStopped(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(clone.Stop)
 	require.NoError(t, clone.Promote())
-	onClone := []string{"drop", "--yes", "--topics", "--postgres", clone.URL(r.Name, r.Name)}
+	onClone := []string{"drop", "--yes", "--topics", "--postgres", clone.URL(r.Role, r.Name)}
 	topics := inKafka(r)
 
 	assert.Regexp(t, `(?s)may be running.*has no slot.*clone.*fix: .*--force`, r.Fails(1, onClone...))

@@ -1,7 +1,6 @@
 package operation_test
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -50,7 +49,7 @@ func awaitSyncedSlot(r *rig.Rig, standby *testbed.Postgres) {
 }
 
 func urlOfBoth(r *rig.Rig, first, second *testbed.Postgres) string {
-	return fmt.Sprintf("postgres://%s@%s,%s/%[1]s?sslmode=disable", r.Name, first.Addr(), second.Addr())
+	return r.Through(first.Addr() + "," + second.Addr())
 }
 
 // crashOverTo ends the rig's server, and has the test's own statements go to another.
@@ -82,7 +81,7 @@ func TestPromotion(t *testing.T) {
 	standby := startSyncingStandby(t, r)
 	keepsSlot := primary.Version() >= firstWithFailoverSlots
 
-	refusal := r.Fails(1, "run", "--listen", "off", "--postgres", standby.URL(r.Name, r.Name))
+	refusal := r.Fails(1, "run", "--listen", "off", "--postgres", standby.URL(r.Role, r.Name))
 	require.Contains(t, refusal, "standby")
 	require.Contains(t, refusal, "fix:")
 

@@ -94,8 +94,7 @@ func startFront(t *testing.T, certificates *testbed.Certificates, registry strin
 func (s *secured) newRig(t *testing.T, user string) *rig.Rig {
 	r := rig.On(t, s.postgres, s.kafka)
 	r.Set("postgres", s.postgresURL(r, user, s.trusting(s.certificates.CA)+s.identifying()))
-	r.Set("kafka", strings.Join(s.kafka.SecureBrokers(), ",")).Set("kafka_sasl.user", user)
-	r.Set("kafka_tls.ca", s.certificates.CA).Set("kafka_tls.cert", s.certificates.ClientCert).Set("kafka_tls.key", s.certificates.ClientKey)
+	r.Set("kafka_sasl.user", user).Set("kafka_tls.cert", s.certificates.ClientCert).Set("kafka_tls.key", s.certificates.ClientKey)
 	return r
 }
 

@@ -30,7 +30,7 @@ func TestSecuredServers(t *testing.T) {
 
 func (s *secured) testOwner(t *testing.T) {
 	r := s.newRig(t, "owner")
-	grantInPostgres(r, "A role that owns the tables", "owner", postgresPassword)
+	grantInPostgres(r, testbed.OwningRole, "owner", postgresPassword)
 	grantInKafka(r, "run", "owner", r.Name)
 	s.useRegistry(r)
 	r.Set("postgres_password_file", secretFile(t, postgresPassword)).Set("registry_auth.token_file", secretFile(t, registryToken))
@@ -48,7 +48,7 @@ func (s *secured) testOwner(t *testing.T) {
 
 func (s *secured) testReader(t *testing.T) {
 	r := s.newRig(t, "reader").Set("publication", "shop_changes")
-	grantInPostgres(r, "A role that owns nothing", "reader", postgresPassword)
+	grantInPostgres(r, testbed.ReadingRole, "reader", postgresPassword)
 	grantInKafka(r, "run", "reader", r.Name)
 	s.useRegistry(r)
 	r.Set("postgres", s.postgresURL(r, "reader:"+postgresPassword, s.trusting(s.certificates.CA)+s.identifying()))
@@ -117,7 +117,7 @@ func requireQuiet(r *rig.Rig) {
 // testRefusals spoils one setting at a time of a pipeline that otherwise runs.
 func (s *secured) testRefusals(t *testing.T) {
 	r := s.newRig(t, "stranger")
-	grantInPostgres(r, "A role that owns the tables", "stranger", postgresPassword)
+	grantInPostgres(r, testbed.OwningRole, "stranger", postgresPassword)
 	s.useRegistry(r)
 	r.Set("postgres_password_file", secretFile(t, postgresPassword)).Set("registry_auth.token", registryToken)
 	r.Set("kafka_sasl.mechanism", "scram-sha-256").Set("kafka_sasl.password", kafkaPassword)

@@ -68,9 +68,9 @@ func TestMisdirectedProcessDisturbsNothing(t *testing.T) {
 	require.NoError(t, clone.Promote())
 
 	for url, mention := range map[string]string{
-		otherDatabase.URL():       "belongs to database",
-		otherServer.URL():         "the topics come from",
-		clone.URL(r.Name, r.Name): "a clone",
+		otherDatabase.RoleURL():   "belongs to database",
+		otherServer.RoleURL():     "the topics come from",
+		clone.URL(r.Role, r.Name): "a clone",
 	} {
 		require.Contains(t, r.Fails(1, "run", "--listen", "off", "--postgres", url), mention)
 	}

@@ -1,7 +1,6 @@
 package operation_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -16,20 +15,19 @@ import (
 func TestAnotherProcessesProgressIsNoGap(t *testing.T) {
 	t.Parallel()
 	r := rig.On(t, nil, rig.OwnKafka(t, testbed.KafkaOptions{Proxied: true})).SQL(createT)
-	toKafka, direct := r.Kafka.Proxy(0), "--kafka="+r.Kafka.DirectBrokers()[0]
+	toKafka := r.Kafka.Proxy(0)
 	const holder = `FROM pg_replication_slots WHERE slot_name = 'pgcdc_' || current_database() AND active`
 	publishMeanwhile := func() {
 		held, listen := r.Process, r.Listen
-		r.Start(direct).SQL(`INSERT INTO t SELECT count(*) FROM t`).Sync().Stop()
+		r.Start("--kafka="+r.Kafka.DirectBrokers()[0], "--kafka-tls-ca=").SQL(`INSERT INTO t SELECT count(*) FROM t`).Sync().Stop()
 		r.Process, r.Listen = held, listen
 		r.Await("the slot is free", func() bool { return rig.Query[int](r, `SELECT count(*) `+holder) == 0 })
 	}
 
 	// It has learnt where the WAL ends, and has yet to read the state.
 	toKafka.Blackhole()
-	r.Launch().AwaitRunning("it has identified the server", func() bool {
-		return rig.Query[bool](r, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'walsender' AND state = 'idle'`)
-	})
+	r.Launch().AwaitSQL("it has identified the server",
+		`SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'walsender' AND state = 'idle'`)
 	publishMeanwhile()
 	toKafka.Heal()
 	r.Sync().Stop()
@@ -39,12 +37,11 @@ func TestAnotherProcessesProgressIsNoGap(t *testing.T) {
 	require.NoError(t, err)
 	defer toPostgres.Stop()
 	toKafka.Delay(40 * time.Millisecond)
-	r.Launch("--postgres", strings.Replace(r.URL(), r.Postgres.Addr(), toPostgres.Addr(), 1))
+	r.Launch("--postgres", r.Through(toPostgres.Addr()))
 	r.AwaitRunning("it holds the slot", func() bool { return rig.Query[int](r, `SELECT count(*) `+holder) == 1 })
 	toPostgres.Blackhole()
 	toKafka.Heal()
-	time.Sleep(time.Second) // for it to read the state
-	r.SQL(`SELECT pg_terminate_backend(active_pid) ` + holder)
+	r.Admin(`SELECT pg_terminate_backend(active_pid) ` + holder)
 	publishMeanwhile()
 	toPostgres.Heal()
 	requireEachInsertOnce(r.AwaitLog("waiting to recover"))

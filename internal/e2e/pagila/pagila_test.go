@@ -1,6 +1,7 @@
 //go:build pagila
 
-package e2e_test
+// Package pagila_test runs a sample database through the production profile.
+package pagila_test
 
 import (
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"pgcdc/internal/interop"
 	"pgcdc/internal/rig"
 )
+
+func TestMain(m *testing.M) { rig.MainInProduction(m) }
 
 // equalPagila requires that each row of each table arrived once, with the given operation.
 func equalPagila(r *rig.Rig, op string) {
@@ -28,6 +31,7 @@ func TestPagilaStreamed(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	interop.LoadPagila(r, "schema")
+	r.Run("check")
 	r.Start().Sync()
 	interop.LoadPagila(r, "data")
 	equalPagila(r.Sync(), "c")
