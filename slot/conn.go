@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
@@ -72,8 +73,17 @@ func MajorVersion(pg *pgconn.PgConn) (major int) {
 	return major
 }
 
-// Close closes the connection, which drops its temporary slots.
-func (c *Conn) Close(ctx context.Context) { _ = c.pg.Close(ctx) }
+// Close closes the connection, which drops its temporary slots. It waits a moment
+// for the server to cancel a command that was interrupted, which would otherwise
+// run on there.
+func (c *Conn) Close(ctx context.Context) {
+	const grace = 3 * time.Second
+	_ = c.pg.Close(ctx)
+	select {
+	case <-c.pg.CleanupDone():
+	case <-time.After(grace):
+	}
+}
 
 // SharedUntil returns the LSN up to which this server's WAL is that of an
 // earlier timeline, or 0 if it does not descend from it.

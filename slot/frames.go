@@ -79,8 +79,8 @@ func (sc *scanner) copyData(frame []byte) error {
 		sc.backlog = int64(binary.BigEndian.Uint64(frame[sendTimeAt:])-sc.commitTime) > backlogAge.Microseconds()
 	case len(frame) == keepaliveBytes && frame[headerBytes] == 'k':
 		sc.backlog = false
-		if wantsAnswer := frame[keepaliveBytes-1] != 0; wantsAnswer && len(sc.stream.report) == 0 {
-			sc.stream.report <- struct{}{}
+		if wantsAnswer := frame[keepaliveBytes-1] != 0; wantsAnswer {
+			sc.stream.requestReport()
 		}
 	default:
 		return errMalformed

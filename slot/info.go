@@ -29,6 +29,11 @@ type Info struct {
 	Confirmed record.LSN
 	// Restart is the oldest WAL that the slot holds, and End the end of all WAL.
 	Restart, End record.LSN
+	// Idle says that nobody has used it for a good part of idle_replication_slot_timeout,
+	// after which Postgres 18 invalidates it.
+	Idle bool
+	// Standbys says whether its holder would be a synchronous standby.
+	Standbys Standbys
 }
 
 // Held is the number of bytes of WAL that the slot keeps on the server.
@@ -46,9 +51,12 @@ func Describe(ctx context.Context, db DB, name string) (Info, error) {
 		SELECT s.slot_name IS NOT NULL, coalesce(s.database, ''), coalesce(s.active, false),
 			coalesce(s.wal_status = 'lost', false) OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
 			coalesce(s.confirmed_flush_lsn - '0/0', 0)::bigint, coalesce(s.restart_lsn - '0/0', 0)::bigint,
-			(CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END - '0/0')::bigint
+			(CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END - '0/0')::bigint,
+			coalesce(now() - (to_jsonb(s) ->> 'inactive_since')::timestamptz >
+				nullif(current_setting('idle_replication_slot_timeout', true), '0')::interval / 4, false),
+			current_setting('synchronous_standby_names')
 		FROM (SELECT) one LEFT JOIN pg_replication_slots s ON s.slot_name = $1`, name,
-	).Scan(&i.Exists, &i.Database, &i.Active, &i.Invalidated, &i.Confirmed, &i.Restart, &i.End)
+	).Scan(&i.Exists, &i.Database, &i.Active, &i.Invalidated, &i.Confirmed, &i.Restart, &i.End, &i.Idle, &i.Standbys)
 	if err != nil {
 		return Info{}, fmt.Errorf("read slot %s: %w", name, err)
 	}

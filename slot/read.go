@@ -61,7 +61,7 @@ func (r *reader) step() error {
 
 // receive waits for data. With frames waiting in the block, it soon gives up instead.
 func (r *reader) receive() (int, error) {
-	patience := r.stream.silence
+	patience := time.Duration(r.stream.silence.Load())
 	if r.whole > 0 {
 		patience = backlogPause
 	}

@@ -21,7 +21,7 @@ type Stream struct {
 	conn    net.Conn
 	socket  *socket // beneath conn
 	pauses  atomic.Int64
-	silence time.Duration
+	silence atomic.Int64 // a time.Duration
 	blocks  chan *Block
 	spare   chan *Block
 	queued  *semaphore.Weighted // bytes
@@ -58,10 +58,11 @@ func (c *Conn) Start(ctx context.Context, o Options) (*Stream, error) {
 	narrowWindow(c.socket.Conn)
 	c.socket.startBuffering()
 	s := &Stream{
-		conn: raw.Conn, socket: c.socket, silence: o.Silence, queued: semaphore.NewWeighted(queueBytes),
+		conn: raw.Conn, socket: c.socket, queued: semaphore.NewWeighted(queueBytes),
 		blocks: make(chan *Block, queueBytes/blockBytes), spare: make(chan *Block, queueBytes/blockBytes),
 		started: make(chan struct{}), report: make(chan struct{}, 1),
 	}
+	s.SetSilence(o.Silence)
 	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	s.workers.Go(func() { s.fail(s.read()) })
 	raw.Frontend.Send(&pgproto3.Query{String: fmt.Sprintf(
@@ -92,7 +93,21 @@ func (s *Stream) Failed() <-chan struct{} { return s.ctx.Done() }
 func (s *Stream) Err() error { return fmt.Errorf("replication stream: %w", context.Cause(s.ctx)) }
 
 // Acknowledge lets the server discard every transaction that commits before lsn.
-func (s *Stream) Acknowledge(lsn record.LSN) { s.acknowledged.Store(uint64(lsn)) }
+func (s *Stream) Acknowledge(lsn record.LSN) {
+	if s.acknowledged.Swap(uint64(lsn)) != uint64(lsn) {
+		s.requestReport()
+	}
+}
+
+func (s *Stream) requestReport() {
+	select {
+	case s.report <- struct{}{}:
+	default:
+	}
+}
+
+// SetSilence changes [Options.Silence].
+func (s *Stream) SetSilence(silence time.Duration) { s.silence.Store(int64(silence)) }
 
 // Close reports the last acknowledgement and lets go of the slot.
 func (s *Stream) Close() {

@@ -68,6 +68,9 @@ func (w *Window) maintain(ctx context.Context, db DB, now time.Time) error {
 	if limit := w.limit(live.End); trailing.Exists && !now.Before(w.restUntil) {
 		trailing, err = w.move(ctx, db, trailing, live, limit, now)
 	}
+	if err == nil && trailing.Idle {
+		trailing, err = w.advance(ctx, db, trailing, trailing.Confirmed) // which counts as a use
+	}
 	for len(w.Marks) > 1 && (w.Marks[1].LSN < trailing.Confirmed || now.Sub(w.Marks[1].Time) >= w.Keep) {
 		w.Marks = w.Marks[1:]
 	}

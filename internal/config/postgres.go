@@ -49,8 +49,19 @@ func ParsePostgres(connString string) (*pgx.ConnConfig, error) {
 	if misread(connString, conn, hosts) {
 		return nil, errors.New("not a valid Postgres URL" + postgresFix)
 	}
+	options, err := takeClientOptions(conn.RuntimeParams)
+	if err != nil {
+		return nil, err
+	}
+	if options.addresses != nil && filepath.IsAbs(conn.Host) {
+		return parseWithHosts(connString, options.addresses)
+	}
+	addresses, err := options.apply(&conn.Config, hosts)
+	if err != nil {
+		return nil, err
+	}
 	if !isGiven(connString, "sslmode", "PGSSLMODE") && parameter(connString, "ssl") == "" {
-		hosts = verifyRemote(hosts)
+		hosts = verifyRemote(hosts, addresses)
 		conn.TLSConfig, conn.Fallbacks = hosts[0].TLSConfig, hosts[1:]
 	}
 	several := slices.ContainsFunc(hosts, func(h *pgconn.FallbackConfig) bool { return h.Host != conn.Host || h.Port != conn.Port })
@@ -61,6 +72,22 @@ func ParsePostgres(connString string) (*pgx.ConnConfig, error) {
 		conn.ConnectTimeout = connectTimeout
 	}
 	return conn, nil
+}
+
+// parseWithHosts makes the addresses of hostaddr the hosts, where pgx would choose a Unix socket.
+func parseWithHosts(connString string, addresses []string) (*pgx.ConnConfig, error) {
+	hosts := "host=" + strings.Join(addresses, ",")
+	if slices.Contains(addresses, "") || strings.HasSuffix(connString, hosts) {
+		return nil, errHostaddr
+	}
+	separator := " "
+	if strings.HasPrefix(connString, "postgres://") || strings.HasPrefix(connString, "postgresql://") {
+		separator = "?"
+		if strings.Contains(connString, "?") {
+			separator = "&"
+		}
+	}
+	return ParsePostgres(connString + separator + hosts)
 }
 
 var parseCause = regexp.MustCompile("^cannot parse ``: ([^:(]*)")
@@ -96,12 +123,16 @@ func misread(connString string, conn *pgx.ConnConfig, hosts []*pgconn.FallbackCo
 }
 
 // verifyRemote turns libpq's "prefer" into verify-full for other machines.
-func verifyRemote(hosts []*pgconn.FallbackConfig) []*pgconn.FallbackConfig {
+func verifyRemote(hosts []*pgconn.FallbackConfig, addresses map[string][]string) []*pgconn.FallbackConfig {
+	remote := func(host string) bool {
+		return !filepath.IsAbs(host) && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback()
+	}
 	return slices.DeleteFunc(hosts, func(h *pgconn.FallbackConfig) bool {
-		if filepath.IsAbs(h.Host) || strings.EqualFold(h.Host, "localhost") || net.ParseIP(h.Host).IsLoopback() {
-			return false
+		reached := addresses[h.Host]
+		if reached == nil {
+			reached = []string{h.Host}
 		}
-		return !verify(h.TLSConfig, h.Host)
+		return slices.ContainsFunc(reached, remote) && !verify(h.TLSConfig, h.Host)
 	})
 }
 

@@ -49,16 +49,19 @@ func TestPostgresIsVerifiedUnlessToldOtherwise(t *testing.T) {
 	t.Setenv("PGSSLMODE", "")
 	prefer := []string{"unverified", "plain"}
 	for connString, want := range map[string][]string{
-		"postgres://db/shop":                 {"verify db"},
-		"postgres://192.0.2.1,localhost/x":   {"verify 192.0.2.1", "unverified", "plain"},
-		"host=db password='a sslmode=b'":     {"verify db"},
-		"service=silent":                     {"verify db"},
-		"service=chosen":                     prefer,
-		"postgres://[::1]/shop":              prefer,
-		"host=db sslmode = prefer":           prefer,
-		"postgres://db/shop?sslmode=require": {"unverified"},
-		"postgres://db/shop?sslmode=disable": {"plain"},
-		"host=/run/postgresql":               {"plain"},
+		"postgres://db/shop":                      {"verify db"},
+		"postgres://192.0.2.1,localhost/x":        {"verify 192.0.2.1", "unverified", "plain"},
+		"host=db password='a sslmode=b'":          {"verify db"},
+		"service=silent":                          {"verify db"},
+		"service=chosen":                          prefer,
+		"postgres://[::1]/shop":                   prefer,
+		"host=db sslmode = prefer":                prefer,
+		"postgres://db/shop?sslmode=require":      {"unverified"},
+		"postgres://db/shop?sslmode=disable":      {"plain"},
+		"host=localhost hostaddr=192.0.2.1":       {"verify localhost"},
+		"host=db hostaddr=127.0.0.1":              prefer,
+		"postgres:///shop?hostaddr=192.0.2.1,::1": {"verify 192.0.2.1", "unverified", "plain"},
+		"host=/run/postgresql":                    {"plain"},
 	} {
 		assert.Equal(t, want, attempts(t, connString), connString)
 	}

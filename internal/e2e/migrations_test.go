@@ -65,7 +65,7 @@ func TestMigrationScripts(t *testing.T) {
 func TestMigrationScriptsDuringACopy(t *testing.T) {
 	t.Parallel()
 	scripts := readScripts(t, "migrations")
-	r := migrationRig(t, scripts).Set("snapshot.workers", "64")
+	r := migrationRig(t, scripts).Set("snapshot.workers", "100") // one for each copy that is held
 	gate, left := r.HoldCopies(), map[string]script{}
 	for _, s := range scripts {
 		left[s.schema] = s

@@ -36,24 +36,6 @@ func (s *session) every(period time.Duration, work func() error) {
 	})
 }
 
-// monitor also notices a shutdown of Postgres, which closes ordinary connections
-// and then waits for the slot's holder to catch up or leave.
-func (s *session) monitor() error {
-	info, err := s.describeSlot(s.ctx)
-	if err == nil {
-		s.walEnd.Store(uint64(info.End))
-		s.report.heldWAL.Store(info.Held())
-		s.report.lagBytes.Store(max(int64(info.End-info.Confirmed), 0))
-	}
-	return err
-}
-
-func (s *session) describeSlot(ctx context.Context) (slot.Info, error) {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	return slot.Describe(ctx, s.db, s.cfg.Slot())
-}
-
 func (s *session) watch() error {
 	ctx, cancel := context.WithTimeout(s.ctx, 10*time.Minute)
 	defer cancel()

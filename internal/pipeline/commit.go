@@ -122,8 +122,8 @@ func (s *session) committed(outcome error) error {
 	if err := s.emitter.Settle(outcome); err != nil {
 		return err
 	}
-	// Acknowledge only after the commit: Postgres may discard this WAL at once.
-	s.stream.Acknowledge(s.commits.sending.Resume().Commit)
+	// Only after the commit: once this is acknowledged, Postgres may discard the WAL.
+	s.published.Store(uint64(s.commits.sending.Resume().Commit))
 	close(s.commits.sendingDone)
 	s.report.commits.Add(1)
 	s.report.commitNanos.Add(int64(time.Since(s.commits.began)))

@@ -36,7 +36,7 @@ func (e *gapError) Error() string {
 func permanent(err error) bool {
 	const badLogin, noDatabase, unsupported, notConfigured, limitReached = "28", "3D", "0A", "55000", "53400"
 	return is[*permanentError](err) || is[*gapError](err) || is[*emit.RowError](err) || is[*tls.CertificateVerificationError](err) ||
-		errors.Is(err, state.ErrUnreadable) || errors.Is(err, slot.ErrNotDirect) || errors.Is(err, slot.ErrIncomplete) ||
+		errors.Is(err, state.ErrUnreadable) || errors.Is(err, postgres.ErrURL) || errors.Is(err, slot.ErrNotDirect) || errors.Is(err, slot.ErrIncomplete) ||
 		kafka.Permanent(err) || registry.Permanent(err) ||
 		postgres.Is(err, badLogin, noDatabase, unsupported, notConfigured, limitReached, postgres.NoPrivilege)
 }

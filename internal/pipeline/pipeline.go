@@ -38,7 +38,8 @@ type Pipeline struct {
 	// that one has been.
 	recovering error
 	recovered  bool
-	silence    time.Duration
+	// silence is the time.Duration for which the server may send nothing.
+	silence atomic.Int64
 	// progressed is when the loop last went round, in Unix nanoseconds, or 0.
 	progressed atomic.Int64
 	// holding says that a session has the slot, and watching that it polls the catalog.
@@ -51,7 +52,9 @@ func New(cfg *config.Config, options Options) (*Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pipeline{cfg: cfg, options: options, states: state.NewReader(cfg.Name), schemas: schemas, silence: 30 * time.Second}, nil
+	p := &Pipeline{cfg: cfg, options: options, states: state.NewReader(cfg.Name), schemas: schemas}
+	p.silence.Store(int64(usualSilence))
+	return p, nil
 }
 
 // Registry is the built-in registry, which is empty if another is configured.
@@ -86,7 +89,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		case permanent(err):
 			return err
 		case errors.Is(err, slot.ErrSilent):
-			p.silence *= 2 // it may be busy with a huge transaction, which would never get through
+			p.silence.Store(2 * p.silence.Load()) // it may be busy with a huge transaction, which would never get through
 		}
 		if time.Since(started) > time.Minute {
 			pause.Reset()

@@ -46,11 +46,12 @@ func (s *session) recover(ctx context.Context) error {
 		}
 		from = 0
 	}
-	options := slot.Options{Slot: s.cfg.Slot(), Publication: slot.Publication(s.db.Publication), From: from, Silence: s.silence}
+	options := slot.Options{Slot: s.cfg.Slot(), Publication: slot.Publication(s.db.Publication), From: from, Silence: time.Duration(s.silence.Load())}
 	if s.stream, err = conn.Start(ctx, options); err != nil {
 		return explainStream(err)
 	}
 	s.holding.Store(true)
+	s.endAtStart = conn.Server.End
 	return s.resume(ctx, conn.Server)
 }
 
@@ -115,6 +116,9 @@ func (s *session) compare(ctx context.Context, conn *slot.Conn) error {
 		return s.standBy(ctx)
 	}
 	if err := s.readState(ctx, s.states.Peek); err != nil {
+		return err
+	}
+	if err := refuseToStandIn(info); err != nil {
 		return err
 	}
 	return FindGap(ctx, s.db, conn, s.cfg.Slot(), info, s.state)

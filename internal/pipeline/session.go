@@ -55,6 +55,11 @@ type session struct {
 	copied            []record.Change // reused for each step
 	copying, reading  int             // running jobs, long and short
 
+	// The monitor reads these. published is the LSN that it may acknowledge, and
+	// endAtStart where the WAL ended when the session began.
+	published  atomic.Uint64
+	endAtStart record.LSN
+
 	// Written by other goroutines.
 	inbox   chan func() error
 	wake    chan struct{}
@@ -91,6 +96,9 @@ func (p *Pipeline) runSession(stop context.Context) (err error) {
 	defer p.watching.Store(false)
 	if err = s.loop(stop); err != nil && s.ctx.Err() != nil {
 		return context.Cause(s.ctx)
+	}
+	if err == nil {
+		_ = s.monitor() // without it, Postgres only keeps the last commit's WAL until the next start
 	}
 	return err
 }

@@ -22,8 +22,11 @@ import (
 	"pgcdc/slot"
 )
 
+// ApplicationName is that of all of pgcdc's connections.
+const ApplicationName = "pgcdc"
+
 var sessionSettings = map[string]string{
-	"application_name": "pgcdc",
+	"application_name": ApplicationName,
 	"jit":              "off",
 	// A policy then fails a read instead of hiding rows.
 	"row_security": "off",
@@ -104,7 +107,7 @@ func OpenAt(ctx context.Context, cfg *config.Config, conn *pgx.ConnConfig) (*DB,
 	})
 	if err != nil {
 		pool.Close()
-		return nil, fmt.Errorf("connect to Postgres: %w", err)
+		return nil, explainConnect(err)
 	}
 	return db, nil
 }
@@ -115,7 +118,8 @@ func Replicate(ctx context.Context, cfg *config.Config) (*slot.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slot.Connect(ctx, &Prepare(conn).Config)
+	replication, err := slot.Connect(ctx, &Prepare(conn).Config)
+	return replication, explainConnect(err)
 }
 
 // Consistently runs read in a transaction that sees one state of the database.

@@ -133,3 +133,29 @@ func testWindowOfPipeline(t *testing.T, r *rig.Rig) {
 	r.AwaitRunning("the window is gone", func() bool { return len(slots(r)) == 1 && len(r.State().Window) == 0 })
 	streams()
 }
+
+func TestWindowOutlivesTheTimeoutOfIdleSlots(t *testing.T) {
+	t.Parallel()
+	r := rig.On(t, rig.OwnPostgres(t, testbed.PostgresOptions{}), nil)
+	if r.Postgres.Version() < 18 {
+		t.Skip("idle slots time out from Postgres 18 on")
+	}
+	r.SQL("SELECT pg_create_logical_replication_slot('live', 'pgoutput')")
+	r.Admin("ALTER SYSTEM SET idle_replication_slot_timeout = '8s'").Admin("SELECT pg_reload_conf()")
+	window := slot.Window{Live: "live", Trailing: "trailing", Keep: time.Hour, MaxWAL: 1 << 30}
+	maintain := func() {
+		_, err := window.Maintain(t.Context(), r.Conn(), time.Now())
+		require.NoError(t, err)
+	}
+	maintain()
+	start := describe(r, "trailing").Confirmed
+
+	// A slot made later that nobody uses shows when the timeout has passed.
+	r.SQL("SELECT pg_create_logical_replication_slot('unused', 'pgoutput')").Await("the unused slot is invalidated", func() bool {
+		maintain()
+		return describe(r.Admin("CHECKPOINT"), "unused").Invalidated
+	})
+	trailing := describe(r, "trailing")
+	assert.False(t, trailing.Invalidated)
+	assert.Equal(t, start, trailing.Confirmed)
+}

@@ -1,0 +1,53 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// ErrURL means that the server will refuse every connection made with this URL.
+var ErrURL = errors.New("the server does not take the URL")
+
+// explainConnect keeps, of pgx's failed attempts, those that name a cause.
+func explainConnect(err error) error {
+	failed, ok := errors.AsType[*pgconn.ConnectError](err)
+	if !ok {
+		return err
+	}
+	attempts := []error{failed.Unwrap()}
+	if joined, ok := failed.Unwrap().(interface{ Unwrap() []error }); ok { //nolint:errorlint // only this level has one error for each attempt
+		attempts = joined.Unwrap()
+	}
+	attempts = slices.CompactFunc(slices.Clone(attempts), func(a, b error) bool { return a.Error() == b.Error() })
+	var causes []error
+	for i, attempt := range attempts {
+		// Under sslmode prefer, the same address is tried again without TLS.
+		if !refusedTLS(attempt) || i+1 == len(attempts) || addressOf(attempts[i+1]) != addressOf(attempt) {
+			causes = append(causes, attempt)
+		}
+	}
+	err = errors.Join(causes...)
+
+	const unknownSetting, badValue, fixedSetting = "42704", "22023", "55P02"
+	switch {
+	case Is(err, unknownSetting, badValue, fixedSetting):
+		err = fmt.Errorf("%w: %w\n  fix: remove or correct that parameter in the URL or in PGOPTIONS", ErrURL, err)
+	case !slices.ContainsFunc(causes, func(cause error) bool { return !refusedTLS(cause) }):
+		err = fmt.Errorf("%w: %w\n  fix: turn ssl on at the server, or on a network that you trust add sslmode=disable to the URL", ErrURL, err)
+	}
+	return fmt.Errorf("connect to Postgres as %s: %w", Identifier(failed.Config.User), err)
+}
+
+// pgx gives these two only as text.
+func refusedTLS(attempt error) bool {
+	return strings.HasSuffix(attempt.Error(), "server refused TLS connection")
+}
+
+func addressOf(attempt error) string {
+	address, _, _ := strings.Cut(attempt.Error(), " ")
+	return address
+}
