@@ -16,15 +16,26 @@ const (
 	backlogPause = 15 * time.Millisecond
 	// A read smaller than this has drained the socket.
 	drainedBytes = 8 << 10
-
-	loopbackBufferBytes = 32 << 10
 )
 
-// narrowWindow keeps the kernel from growing the window past what a pause fills.
-// That is done only on one machine: over a network it would cap the rate.
+// A link carries one window in each round trip.
+const (
+	// wantedRate, in bytes a second, is several times what a server can decode.
+	wantedRate = 256 << 20
+	// Linux by default gives no program a larger buffer than mostBufferBytes.
+	leastBufferBytes, mostBufferBytes = 32 << 10, 208 << 10
+)
+
+// narrowWindow keeps the kernel from growing the window past what a pause fills,
+// as far as the link's round trip allows. A long link is left to the kernel.
 func narrowWindow(conn net.Conn) {
-	tcp, isTCP := conn.(*net.TCPConn)
-	if peer, ok := conn.RemoteAddr().(*net.TCPAddr); isTCP && ok && peer.IP.IsLoopback() {
-		_ = tcp.SetReadBuffer(loopbackBufferBytes) // without it the stream is only slower
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return
+	}
+	roundTrip, known := shortestRoundTrip(tcp)
+	needed := max(int(wantedRate*roundTrip.Seconds()), leastBufferBytes)
+	if known && needed <= mostBufferBytes {
+		_ = tcp.SetReadBuffer(needed) // without it the stream is only slower
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pgcdc/internal/config"
+	"pgcdc/internal/screen"
 )
 
 // version is set at build time.
@@ -35,6 +37,7 @@ Settings come from flags, PGCDC_* variables and ./pgcdc.yaml, in that order.`,
 	config.Flags(root.PersistentFlags())
 	root.AddCommand(commands...)
 
+	log.SetOutput(screen.Log{Writer: os.Stderr}) // slog writes through it, and does not escape a message
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	called, err := root.ExecuteContextC(ctx)
@@ -42,7 +45,7 @@ Settings come from flags, PGCDC_* variables and ./pgcdc.yaml, in that order.`,
 		return
 	}
 	if !errors.Is(err, errFound) {
-		fmt.Fprintln(os.Stderr, "pgcdc:", err)
+		fmt.Fprintln(os.Stderr, "pgcdc:", screen.SafeLines(err.Error()))
 	}
 	if _, failed := errors.AsType[failure](err); failed {
 		os.Exit(1)

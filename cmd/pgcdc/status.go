@@ -55,7 +55,7 @@ func watchStatus(e *env, reporter *status.Reporter, asJSON bool) error {
 			screen.NewPage(os.Stdout)
 		}
 		if err != nil {
-			fmt.Fprintln(os.Stderr, "pgcdc:", err)
+			fmt.Fprintln(os.Stderr, "pgcdc:", screen.SafeLines(err.Error()))
 		} else if err := printReport(asJSON, report, report.Text(palette())); err != nil {
 			return err
 		}

@@ -4,18 +4,19 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"pgcdc/record"
 )
 
-const patternPart = `\s*("(?:[^"]|"")+"|[\pL\pM\pN_$*-]+)\s*`
+const patternPart = `\s*((?:[Uu]&)?"(?:[^"]|"")+"|[\pL\pM\pN_$*-]+)\s*`
 
 var patternSyntax = regexp.MustCompile(`^(?:` + patternPart + `\.)?` + patternPart + `$`)
 
 // Pattern selects tables: schema.table, or a bare table in public. An unquoted
 // part matches in any letter case and may hold the wildcard *. A "quoted" part
-// matches exactly.
+// matches exactly, and after U& may hold SQL's escapes.
 type Pattern struct {
 	schema, name part
 }
@@ -37,11 +38,26 @@ func ParsePattern(text string) (Pattern, error) {
 	return Pattern{parsePart(parts[1]), parsePart(parts[2])}, nil
 }
 
+var unicodeEscape = regexp.MustCompile(`\\(\\|[[:xdigit:]]{4}|\+[[:xdigit:]]{6})`)
+
 func parsePart(text string) part {
-	if text[0] != '"' {
+	prefix, inside, quoted := strings.Cut(text, `"`)
+	if !quoted {
 		return part{text: text}
 	}
-	return part{strings.ReplaceAll(text[1:len(text)-1], `""`, `"`), true}
+	name := strings.ReplaceAll(strings.TrimSuffix(inside, `"`), `""`, `"`)
+	if prefix != "" {
+		name = unicodeEscape.ReplaceAllStringFunc(name, unescape)
+	}
+	return part{name, true}
+}
+
+func unescape(escape string) string {
+	code, err := strconv.ParseInt(escape[1:], 16, 32)
+	if err != nil {
+		return `\`
+	}
+	return string(rune(code))
 }
 
 // UnmarshalText is [ParsePattern].
@@ -106,7 +122,7 @@ func (p part) folded() part {
 
 func (p part) String() string {
 	if p.quoted {
-		return `"` + strings.ReplaceAll(p.text, `"`, `""`) + `"`
+		return record.Identifier(p.text)
 	}
 	return p.text
 }

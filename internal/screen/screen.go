@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -61,6 +62,23 @@ func Safe(text string) string {
 		}
 	}
 	return safe.String()
+}
+
+// SafeLines is Safe for a text of several lines.
+func SafeLines(text string) string {
+	lines := strings.Split(strings.ReplaceAll(text, "\t", "  "), "\n")
+	for i, line := range lines {
+		lines[i] = Safe(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Log is a writer that takes one line of a log at a time, and keeps it one line.
+type Log struct{ io.Writer }
+
+func (l Log) Write(line []byte) (int, error) {
+	_, err := io.WriteString(l.Writer, Safe(strings.TrimSuffix(string(line), "\n"))+"\n")
+	return len(line), err
 }
 
 // Argument is a table's name as a shell must be given it.

@@ -37,7 +37,7 @@ type AnnouncedColumn struct {
 // Announce describes a version and how it differs from the one before.
 func Announce(v *catalog.Version, d catalog.Difference) Announcement {
 	a := Announcement{
-		Format: NoticeFormat, Table: v.Table.String(), Version: v.Number, Position: v.Position, Time: v.Time,
+		Format: NoticeFormat, Table: v.Table.Key(), Version: v.Number, Position: v.Position, Time: v.Time,
 		Topic: v.Topic, SchemaID: v.ValueID, Key: append([]string{}, v.KeyFields()...), Difference: d,
 	}
 	for _, f := range v.Schema.Fields() {
@@ -85,7 +85,7 @@ func NewDeadLetter(v *catalog.Version, key []int, c *record.Change, reasons []st
 // RecordKey is the letter's key in Kafka: its table and key, or for a table
 // without one its position.
 func (l DeadLetter) RecordKey() []byte {
-	parts := append([]string{l.Table.String()}, l.Key...)
+	parts := append([]string{l.Table.Key()}, l.Key...)
 	if len(l.Key) == 0 {
 		parts = append(parts, l.Position.String())
 	}
