@@ -1,6 +1,10 @@
 package catalog
 
-import "pgcdc/record"
+import (
+	"slices"
+
+	"pgcdc/record"
+)
 
 // Table is what the live catalog says of a table, view or foreign table.
 type Table struct {
@@ -8,42 +12,34 @@ type Table struct {
 	Fingerprint
 	// Rows is the planner's estimate.
 	Rows int64
-	// Toasted says that some value is stored out of line.
-	Toasted bool
-	// Problems are the reasons why the table cannot be captured as it is.
+	// View says that reading it runs a query, which may call the user's functions.
+	View bool
+	// Extension says that it is part of an extension.
+	Extension bool
+	// RefusesWrites says that its UPDATEs and DELETEs fail whenever it is published.
+	RefusesWrites bool
+	// Access is what the role that looked may read of it.
+	Access Access
+	// Problems are the reasons why the table cannot be captured as it is. They do
+	// not cover Access, since not every column has to be read.
 	Problems []Problem
+	// Warnings do not keep it from being captured.
+	Warnings []Problem
 }
 
-// Problem is a reason why a table cannot be captured, and what mends it.
-type Problem struct {
-	Kind  ProblemKind `json:"kind"`
-	Cause string      `json:"cause"`
-	Fix   string      `json:"fix"`
+// Access is a role's right to read a table.
+type Access struct {
+	// Role and Table are quoted for use in a statement.
+	Role, Table string
+	// Denied are the columns that the role may not read.
+	Denied []string
+	// None says that it may read no column, not even one that the stream lacks.
+	None bool
+	// ComesWithOwner says that the role is advised to join the owner's, which brings these rights too.
+	ComesWithOwner bool
 }
-
-func (p Problem) Error() string { return p.Cause + "\n  fix: " + p.Fix }
-
-// ProblemKind says what a [Problem] prevents.
-type ProblemKind string
-
-// The kinds of problem.
-const (
-	// Unsafe tables must not be published: their writes would fail, or be missed.
-	Unsafe ProblemKind = "unsafe"
-	// Unpublished tables are ones that this role cannot add to the publication.
-	Unpublished ProblemKind = "unpublished"
-	// Unreadable tables can be streamed, but not copied.
-	Unreadable ProblemKind = "unreadable"
-	// Misconfigured tables have settings that do not fit them.
-	Misconfigured ProblemKind = "misconfigured"
-)
 
 // Has reports whether the table has a problem of that kind.
 func (t *Table) Has(kind ProblemKind) bool {
-	for _, p := range t.Problems {
-		if p.Kind == kind {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(t.Problems, func(p Problem) bool { return p.Kind == kind })
 }

@@ -52,6 +52,13 @@ groups:
           summary: "Table {{ $labels.table }} of {{ $labels.job }} is {{ $labels.state }}"
           description: pgcdc check has the cause and the fix.
 
+      - alert: PgcdcTableRefusesWrites
+        expr: pgcdc_tables_refusing_writes > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The application's UPDATEs fail on a table that {{ $labels.job }} cannot unpublish"
+          description: pgcdc check names the table, and the process that holds its lock.
+
       - alert: PgcdcTableUnreadable
         expr: pgcdc_table_read_failing == 1 and on (job, instance) pgcdc_ready == 1
         for: 10m

@@ -26,10 +26,38 @@ func (p Publication) Check(ctx context.Context, db DB) (exists bool, err error) 
 	case err != nil:
 		return false, fmt.Errorf("read publication %s: %w", p, err)
 	case !complete:
-		return true, fmt.Errorf("publication %s %w\n  fix: ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate', publish_via_partition_root = false);",
-			p, ErrIncomplete, identifier(string(p)))
+		fix, err := p.completion(ctx, db)
+		if err != nil {
+			return true, fmt.Errorf("read publication %s: %w", p, err)
+		}
+		return true, fmt.Errorf("publication %s %w\n  fix: %s", p, ErrIncomplete, fix)
 	}
 	return true, nil
+}
+
+// completion is the advice for a publication that leaves changes out. Once it has
+// UPDATEs and DELETEs, Postgres refuses them on a table without a replica identity,
+// and may on one with a row filter, a column list or generated columns under FULL.
+func (p Publication) completion(ctx context.Context, db DB) (string, error) {
+	var identify string
+	var risky bool
+	err := db.QueryRow(ctx, `
+		WITH p AS (SELECT *, to_jsonb(pg_publication) ->> 'pubgencols' AS gencols FROM pg_publication WHERE pubname = $1), members AS (
+			SELECT c.oid, c.relreplident = 'f' AS is_full, c.relreplident <> 'f' AND NOT EXISTS (SELECT FROM pg_index
+				WHERE indrelid = c.oid AND indisvalid AND indimmediate
+				AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) AS unidentified
+			FROM pg_class c WHERE c.relkind = 'r' AND c.oid IN (
+				SELECT coalesce(leaf.relid, t.relid) FROM pg_get_publication_tables($1) t LEFT JOIN pg_partition_tree(t.relid) leaf ON true))
+		SELECT (SELECT coalesce(string_agg(format('ALTER TABLE %s REPLICA IDENTITY FULL; ', oid::regclass), '' ORDER BY oid), '') FROM members WHERE unidentified),
+			EXISTS (SELECT FROM pg_publication_rel r WHERE r.prpubid = p.oid AND coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL)
+			OR EXISTS (SELECT FROM members m JOIN pg_attribute a ON a.attrelid = m.oid AND NOT a.attisdropped
+				WHERE (m.is_full OR m.unidentified) AND (a.attgenerated = 'v' OR a.attgenerated = 's' AND p.gencols = 'n'))
+		FROM p`, string(p)).Scan(&identify, &risky)
+	if risky {
+		return "make another publication for pgcdc, since UPDATEs could fail if this one had every kind of change", err
+	}
+	return fmt.Sprintf("%sALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate', publish_via_partition_root = false);"+
+		"   (or make another for pgcdc, if this one has other subscribers)", identify, identifier(string(p))), err
 }
 
 // ErrIncomplete is the cause of [Publication.Check]'s failure.
@@ -38,15 +66,20 @@ var ErrIncomplete = errors.New("leaves some changes out")
 // Create makes the publication, empty. It must exist before its slot does,
 // because the server reads it as of each change.
 func (p Publication) Create(ctx context.Context, db DB, serverVersion int) error {
+	if _, err := db.Exec(ctx, p.Creation(serverVersion)); err != nil {
+		return fmt.Errorf("create publication %s: %w", p, err)
+	}
+	return nil
+}
+
+// Creation is the statement of [Publication.Create].
+func (p Publication) Creation(serverVersion int) string {
 	sql := "CREATE PUBLICATION " + identifier(string(p))
 	if serverVersion >= 18 {
 		// Without them, UPDATEs fail under REPLICA IDENTITY FULL.
 		sql += " WITH (publish_generated_columns = stored)"
 	}
-	if _, err := db.Exec(ctx, sql); err != nil {
-		return fmt.Errorf("create publication %s: %w", p, err)
-	}
-	return nil
+	return sql
 }
 
 // Drop removes the publication, if there is one.

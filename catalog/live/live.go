@@ -60,9 +60,11 @@ func Root(ctx context.Context, q Querier, oid uint32) (root uint32, err error) {
 	return root, err
 }
 
-// Stamp changes whenever a relation or one of its columns is altered.
-func Stamp(ctx context.Context, q Querier, oid uint32) (stamp string, err error) {
-	err = q.QueryRow(ctx, `SELECT concat((SELECT xmin FROM pg_class WHERE oid = $1), ARRAY(SELECT xmin::text FROM pg_attribute
-		WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum))`, oid).Scan(&stamp)
-	return stamp, err
+// inExtension is a condition on the relation c.
+const inExtension = `EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND objsubid = 0 AND deptype = 'e')`
+
+// InExtension reports whether a relation is part of an extension.
+func InExtension(ctx context.Context, q Querier, oid uint32) (member bool, err error) {
+	err = q.QueryRow(ctx, `SELECT `+inExtension+` FROM (SELECT $1::oid AS oid) c`, oid).Scan(&member)
+	return member, err
 }

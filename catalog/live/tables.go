@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -40,6 +39,8 @@ WITH RECURSIVE tree(root, oid, link, born) AS (
 			JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
 			WHERE k.n <= i.indnkeyatts ORDER BY k.n) AS columns
 	FROM pg_index i WHERE i.indrelid IN (SELECT oid FROM tree) AND i.indisvalid AND (i.indisprimary OR i.indisreplident)
+), generated AS (
+	SELECT attrelid FROM pg_attribute WHERE attrelid IN (SELECT oid FROM tree) AND attgenerated <> '' AND NOT attisdropped
 )
 SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relreplident, c.relfilenode, t.link, t.born,
 	c.relnatts, greatest(c.reltuples, 0)::bigint,
@@ -47,8 +48,10 @@ SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relre
 		OR (SELECT relpages > 0 FROM pg_class WHERE oid = c.reltoastrelid), false),
 	pk.columns, coalesce(NOT pk.indimmediate, false), ri.columns,
 	coalesce((SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), 0::oid),
-	coalesce(has_table_privilege(c.oid, 'SELECT'), true), has_schema_privilege(n.oid, 'USAGE'),
-	row_security_active(c.oid), pg_has_role(c.relowner, 'USAGE'), quote_ident(current_user),
+	coalesce(has_any_column_privilege(c.oid, 'SELECT'), true), has_schema_privilege(n.oid, 'USAGE'),
+	row_security_active(c.oid), pg_has_role(c.relowner, 'USAGE'), quote_ident(current_user), (` + joinableOwner + `),
+	quote_ident(n.nspname) || '.' || quote_ident(c.relname), ` + inExtension + `,
+	CASE WHEN c.oid IN (SELECT attrelid FROM generated) THEN coalesce((` + spareIndex + `), '') ELSE '' END, ` + narrowedElsewhere + `,
 	coalesce(pr.oid, CASE WHEN p.puballtables THEN p.oid END, %s, 0::oid), coalesce(p.xmin::text::oid, 0::oid),
 	coalesce(to_jsonb(pr) ->> 'prqual', to_jsonb(pr) ->> 'prattrs') IS NOT NULL,
 	coalesce(to_jsonb(p) ->> 'pubgencols' = 's', $3),
@@ -61,6 +64,28 @@ LEFT JOIN keys ri ON ri.indrelid = c.oid AND ri.indisreplident
 LEFT JOIN pg_publication p ON p.pubname = $2
 LEFT JOIN pg_publication_rel pr ON pr.prpubid = p.oid AND pr.prrelid = c.oid
 ORDER BY c.oid`
+
+// joinableOwner is the table's owner, if a grant of that role would let this one
+// publish the table and would not make it an administrator.
+const joinableOwner = `SELECT CASE
+	WHEN pg_has_role(c.relowner, 'MEMBER') OR pg_has_role(c.relowner, me.oid, 'MEMBER') OR NOT me.rolinherit THEN ''
+	WHEN starts_with(pg_get_userbyid(c.relowner), 'pg_') OR EXISTS (SELECT FROM pg_roles a WHERE pg_has_role(c.relowner, a.oid, 'MEMBER')
+		AND (a.rolsuper OR a.rolname ~ 'superuser$|^azure_pg_admin$|^pg_.*_server_')) THEN ''
+	ELSE c.relowner::regrole::text END
+	FROM pg_roles me WHERE me.rolname = current_user`
+
+// spareIndex could be the replica identity, and has no generated column. The order
+// makes all partitions choose the same columns.
+const spareIndex = `SELECT quote_ident(x.relname) FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+	JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
+	WHERE i.indrelid = c.oid AND i.indisunique AND i.indimmediate AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
+	GROUP BY x.relname HAVING bool_and(a.attnotnull AND a.attgenerated = '') ORDER BY array_agg(a.attname ORDER BY a.attname) LIMIT 1`
+
+// narrowedElsewhere says that another publication of UPDATEs may leave columns of the table out.
+const narrowedElsewhere = `(c.oid IN (SELECT r.prrelid FROM pg_publication_rel r JOIN pg_publication o ON o.oid = r.prpubid
+		WHERE o.pubname <> $2 AND (o.pubupdate OR o.pubdelete) AND to_jsonb(r) ->> 'prattrs' IS NOT NULL)
+	OR c.oid IN (SELECT attrelid FROM generated) AND EXISTS (SELECT FROM pg_publication o
+		WHERE o.pubname <> $2 AND (o.pubupdate OR o.pubdelete) AND to_jsonb(o) ->> 'pubgencols' = 'n'))`
 
 const schemaMembership = `(SELECT oid FROM pg_publication_namespace WHERE pnpubid = p.oid AND pnnspid = n.oid)`
 
@@ -80,7 +105,10 @@ type relationRow struct {
 	KeyConstraint               uint32
 	CanSelect, CanUseSchema     bool
 	RowSecurity, Owned          bool
-	Role                        string
+	Role, JoinableOwner, Quoted string
+	Extension                   bool
+	SpareIndex                  string
+	NarrowedElsewhere           bool
 	Membership, Publication     uint32
 	Filtered, SendsGenerated    bool
 	Attributes                  []catalog.Attribute
@@ -95,8 +123,15 @@ func (r *relationRow) key() []string {
 	return r.PrimaryKey
 }
 
+func (r *relationRow) hasDeferrableIdentity() bool { return r.Identity == 'd' && r.Deferrable }
+
+func (r *relationRow) lacksIdentity() bool {
+	return r.Identity != 'f' && (r.Identity == 'n' || len(r.key()) == 0 || r.hasDeferrableIdentity())
+}
+
 const columnsQuery = `
-SELECT attrelid, attname, attnum, atttypid, atttypmod, format_type(atttypid, atttypmod), attnotnull, atthasdef, attcollation, attgenerated::text
+SELECT attrelid, attname, attnum, atttypid, atttypmod, format_type(atttypid, atttypmod), attnotnull, atthasdef, attcollation, attgenerated::text,
+	coalesce(has_column_privilege(attrelid, attnum, 'SELECT'), true)
 FROM pg_attribute WHERE attrelid = ANY ($1) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum`
 
 type columnRow struct {
@@ -109,6 +144,7 @@ type columnRow struct {
 	NotNull, HasDefault bool
 	Collation           uint32
 	Generated           string
+	CanSelect           bool
 }
 
 // Tables describes the relations with the given OIDs, in three queries, and
@@ -181,7 +217,8 @@ func (in Inspector) Pick(ctx context.Context, q Querier, entries []Entry, choose
 }
 
 func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns []columnRow, types typeSet) *catalog.Table {
-	t := &catalog.Table{Name: root.table()}
+	t := &catalog.Table{Name: root.table(), View: root.Kind == 'v', Extension: root.Extension}
+	t.Access = catalog.Access{Role: root.Role, Table: root.Quoted, None: !root.CanSelect}
 	t.Partitioned, t.Attributes, t.Membership = root.Kind == 'p', root.AttributeCount, root.Membership
 	if t.Membership != 0 {
 		t.Publication = root.Publication
@@ -197,6 +234,9 @@ func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns [
 			unsent = append(unsent, c.Name)
 			continue
 		}
+		if !c.CanSelect {
+			t.Access.Denied = append(t.Access.Denied, c.Name)
+		}
 		t.Shape.Columns = append(t.Shape.Columns, catalog.Column{
 			Name: c.Name, Number: c.Number, NotNull: c.NotNull, HasDefault: c.HasDefault, Collation: c.Collation,
 			Type: types.resolve(c.Type, c.Modifier, c.TypeName),
@@ -204,16 +244,17 @@ func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns [
 	}
 	for _, leaf := range leaves {
 		t.Stores = append(t.Stores, catalog.Store{OID: leaf.OID, File: leaf.File, Link: leaf.Link, Born: leaf.Born, Attributes: leaf.Attributes})
-		t.Rows, t.Toasted = t.Rows+leaf.Rows, t.Toasted || leaf.Toasted
+		t.Rows += leaf.Rows
 	}
 	t.Problems = accessProblems(root)
 	if root.Kind == 'r' || root.Kind == 'p' {
-		unsafe := cmp.Or(generatedKeyProblem(root, unsent), in.firstLeafProblem(root, leaves, unsent))
-		for _, p := range []*catalog.Problem{unsafe, in.publicationProblem(root)} {
-			if p != nil {
-				t.Problems = append(t.Problems, *p)
-			}
+		tree := tree{in, root, leaves, unsent}
+		t.RefusesWrites, t.Warnings = tree.refusesWrites(), tree.toastWarnings()
+		t.Problems = append(t.Problems, tree.unsafe()...)
+		if !t.Has(catalog.Unsafe) {
+			t.Problems = append(t.Problems, in.publicationProblems(root)...)
 		}
 	}
+	t.Access.ComesWithOwner = in.Managed && root.JoinableOwner != "" && t.Has(catalog.Unpublished)
 	return t
 }

@@ -111,7 +111,7 @@ func readStaging(ctx context.Context, cfg *config.Config, db *postgres.DB, captu
 		tables, err = db.Tables(ctx, tx, oids...)
 		return err
 	})
-	return tables, err
+	return slices.DeleteFunc(tables, func(t *catalog.Table) bool { return t.Extension && captured[t.Name] == nil && !cfg.Names(t.Name) }), err
 }
 
 // pollOf falls back on the state, as an application's CI may lack the pipeline's settings.

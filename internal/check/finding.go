@@ -26,8 +26,10 @@ type Finding struct {
 	// Check names the kind of finding, for scripts.
 	Check string `json:"check"`
 	Table string `json:"table,omitempty"`
-	Cause string `json:"cause"`
-	Fix   string `json:"fix"`
+	// Tables stands in for Table in a finding about several.
+	Tables []string `json:"tables,omitempty"`
+	Cause  string   `json:"cause"`
+	Fix    string   `json:"fix"`
 
 	// tolerated errors do not keep a pipeline from starting.
 	tolerated bool
@@ -39,9 +41,19 @@ type Finding struct {
 
 func (f Finding) String() string { return f.Cause + "\n  fix: " + f.Fix }
 
-func (f *Finding) about(table record.Table) *Finding {
-	f.Table = table.String()
+func (f *Finding) about(tables ...record.Table) *Finding {
+	if len(tables) == 1 {
+		f.Table = tables[0].String()
+		return f
+	}
+	for _, t := range tables {
+		f.Tables = append(f.Tables, t.String())
+	}
 	return f
+}
+
+func (f *Finding) concerns(table record.Table) bool {
+	return f.Table == table.String() || slices.Contains(f.Tables, table.String())
 }
 
 type findings []*Finding

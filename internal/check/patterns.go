@@ -15,7 +15,7 @@ func (s *survey) checkPatterns() {
 	for _, p := range s.cfg.Tables {
 		if p.Explicit() {
 			s.checkNamed(p)
-		} else if !slices.ContainsFunc(s.entries, func(e live.Entry) bool { return p.Match(e.Name) && s.capturable(e) }) {
+		} else if !slices.ContainsFunc(s.matching(p), s.meantByWildcard) {
 			s.add(Warning, "pattern", fmt.Sprintf("%s in the setting tables matches no table yet", p), "check its spelling, and the database in the setting postgres")
 		}
 	}
@@ -87,6 +87,14 @@ func (s *survey) matching(p config.Pattern) (matches []live.Entry) {
 
 func (s *survey) capturable(e live.Entry) bool {
 	return e.Streams() || s.cfg.For(e.Name).Poll != nil
+}
+
+// meantByWildcard reports whether a wildcard that matches an entry means it, although exclude may take it out again.
+func (s *survey) meantByWildcard(e live.Entry) bool {
+	if !s.cfg.Selects(e.Name) {
+		return s.capturable(e)
+	}
+	return slices.ContainsFunc(s.tables, func(t *catalog.Table) bool { return t.Name == e.Name })
 }
 
 func (s *survey) everCaptured(p config.Pattern) bool {

@@ -16,8 +16,10 @@ import (
 const (
 	oldestPostgres = 14
 	fixPostgres    = "check the setting postgres, and that the server is up"
-	andRestart     = "   (and restart Postgres)"
-	andReload      = " SELECT pg_reload_conf();"
+	// ALTER SYSTEM fails if it is sent together with another statement.
+	andReload = "   (then run SELECT pg_reload_conf();)"
+	// A replica whose limit is below the primary's stops applying WAL.
+	andRestart = "   (on any replicas first, and restart Postgres)"
 )
 
 // server is what Postgres says of itself. Role and Database are quoted.
@@ -32,6 +34,8 @@ type server struct {
 	SlotActive                      bool
 	SlotDatabase                    string
 	UnlimitedWAL                    bool
+	MostHeldWAL                     int64
+	ReplicaSlots                    string
 
 	SynchronousStandbys, SynchronizedSlots string
 	HasStandbys, SlotFailsOver             bool
@@ -48,6 +52,8 @@ SELECT current_setting('server_version'),
 	s.slot_name IS NOT NULL, EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $2),
 	coalesce(s.active, false), coalesce(quote_ident(s.database), ''),
 	current_setting('max_slot_wal_keep_size') = '-1',
+	(SELECT coalesce(max(CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_lsn() - restart_lsn END), 0)::bigint FROM pg_replication_slots),
+	(SELECT coalesce(string_agg(slot_name, ', ' ORDER BY slot_name), '') FROM pg_replication_slots WHERE slot_type = 'physical' AND active AND NOT temporary),
 	current_setting('synchronous_standby_names'), coalesce(current_setting('synchronized_standby_slots', true), ''),
 	EXISTS (SELECT FROM pg_stat_replication JOIN pg_stat_activity a USING (pid) WHERE a.datid IS NULL),
 	coalesce((to_jsonb(s) ->> 'failover')::bool, true)
@@ -61,7 +67,10 @@ func (s *survey) readPostgres(ctx context.Context) (err error) {
 	if s.server, err = pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[server]); err != nil {
 		return fmt.Errorf("read the server's settings: %w", err)
 	}
-	s.tables, s.entries, err = watch.Selected(ctx, s.cfg, s.db)
+	if s.tables, s.entries, err = watch.Matching(ctx, s.cfg, s.db); err != nil {
+		return err
+	}
+	_, err = watch.AddBlockers(ctx, s.db, s.tables)
 	return err
 }
 
@@ -108,9 +117,14 @@ func (s *survey) checkVersion(ctx context.Context) (tooOld bool) {
 // sender itself, and otherwise waits for one.
 func (s *survey) noFreeSender() {
 	most := s.server.MaxSenders
-	f := s.add(Error, "senders", fmt.Sprintf("no WAL sender is free: max_wal_senders is %d", most),
-		fmt.Sprintf("ALTER SYSTEM SET max_wal_senders = %d;%s", most+4, andRestart))
-	if f.tolerated = most > 0; s.server.SlotActive {
+	fix := fmt.Sprintf("ALTER SYSTEM SET max_wal_senders = %d;%s", most+4, andRestart)
+	if s.server.WALLevel == "minimal" {
+		// Postgres would not start with senders at that level.
+		fix = fmt.Sprintf("ALTER SYSTEM SET wal_level = logical;   (then run ALTER SYSTEM SET max_wal_senders = %d; and restart Postgres)", most+4)
+	}
+	f := s.add(Error, "senders", fmt.Sprintf("no WAL sender is free: max_wal_senders is %d", most), fix)
+	f.tolerated = most > 0
+	if s.server.SlotActive {
 		f.Severity, f.Cause = Warning, f.Cause+", which leaves none for a standby process or a replay"
 	}
 }
@@ -139,9 +153,12 @@ func (s *survey) checkServer() {
 	}
 	if server.UnlimitedWAL {
 		s.add(Warning, "wal_limit", "max_slot_wal_keep_size is unlimited, so a stopped pipeline can fill the server's disk",
-			"ALTER SYSTEM SET max_slot_wal_keep_size = '50GB';"+andReload+"   (or what the disk can spare)")
+			fmt.Sprintf("ALTER SYSTEM SET max_slot_wal_keep_size = '%dGB';%s   (or what the disk can spare)", server.walLimitGB(), andReload))
 	}
 }
+
+// walLimitGB leaves room above what any slot holds, since a lower limit would invalidate it.
+func (s *server) walLimitGB() int64 { return max(50, 2*(s.MostHeldWAL>>30+1)) }
 
 func emitArguments(version int) string {
 	if version >= 17 {
@@ -182,12 +199,15 @@ func (s *survey) checkStandbys() {
 		return
 	}
 	if server.SynchronizedSlots == "" {
-		s.add(Warning, "failover", "the server has standbys and no synchronized_standby_slots, so a failover can lose the slot or undo published changes",
-			"ALTER SYSTEM SET synchronized_standby_slots = '<the standbys' slots>';"+andReload+
-				"   (each standby needs primary_slot_name, sync_replication_slots = on, hot_standby_feedback = on, and a dbname in primary_conninfo)")
+		const needs = "each standby needs primary_slot_name, sync_replication_slots = on, hot_standby_feedback = on, and a dbname in primary_conninfo"
+		fix := needs + "; then run pgcdc check again"
+		if server.ReplicaSlots != "" {
+			fix = fmt.Sprintf("ALTER SYSTEM SET synchronized_standby_slots = %s;%s   (%s)", literal(server.ReplicaSlots), andReload, needs)
+		}
+		s.add(Warning, "failover", "the server has standbys and no synchronized_standby_slots, so a failover can lose the slot or undo published changes", fix)
 	}
 	if !server.SlotFailsOver {
 		s.add(Warning, "failover", fmt.Sprintf("slot %s is no failover slot, so the standbys keep no copy of it", s.cfg.Slot()),
-			fmt.Sprintf("stop pgcdc, and on a connection with replication=database run: ALTER_REPLICATION_SLOT %s (FAILOVER true);", s.cfg.Slot()))
+			fmt.Sprintf("ALTER_REPLICATION_SLOT %s (FAILOVER true);   (with pgcdc stopped, on a connection with replication=database)", postgres.Identifier(s.cfg.Slot())))
 	}
 }

@@ -87,12 +87,21 @@ func (s *source) checkSinkColumn(t *sink.Table, from, to catalog.Column) {
 		note(fmt.Sprintf("lacks the enum label %s of %s", strings.Join(labels, ", "), theirs), strings.Join(statements, " "))
 	}
 	if loss := lossOf(from.Type, to.Type); loss != "" {
-		action := "TYPE " + portableName(from.Type)
-		if to.Type.Base == pgtype.TimestampOID && to.Type.Delimiter == 0 {
-			action += fmt.Sprintf(" USING %s AT TIME ZONE 'UTC'", postgres.Identifier(to.Name))
-		}
-		note(fmt.Sprintf("is %s and %s is %s, so it %s", to.Type.Name, theirs, from.Type.Name, loss), alterColumn(t, to, action))
+		note(fmt.Sprintf("is %s and %s is %s, so it %s", to.Type.Name, theirs, from.Type.Name, loss), widen(t, to, from.Type))
 	}
+}
+
+// widen keeps the values that the sink has, and what its consumer writes valid.
+func widen(t *sink.Table, c catalog.Column, source catalog.Type) string {
+	if isText(c.Type) && !isText(source) {
+		source = catalog.Type{Base: pgtype.TextOID, Delimiter: source.Delimiter}
+	}
+	alter := alterColumn(t, c, "TYPE "+portableName(source))
+	if c.Type.Base == pgtype.TimestampOID {
+		// The session's zone says which instants the local times were, also inside an array.
+		return "SET TimeZone = 'UTC'; " + alter
+	}
+	return alter
 }
 
 // lossOf says what a sink's type does to a source's values, if it cannot hold them all.

@@ -29,19 +29,24 @@ func (s *survey) checkState() {
 		if t.Failure != "" && !t.Absent {
 			note(Warning, "copy", "could not be read at the last attempt: "+t.Failure, "mend the cause; the pipeline tries again by itself")
 		}
-		switch {
-		case t.Condition() != "blocked":
-		case s.isMended(t):
-			note(Warning, "blocked", "was blocked when the pipeline last looked: "+t.Problems[0].Cause, "nothing, but to keep pgcdc run going")
+		if t.Condition() != "blocked" {
+			continue
+		}
+		// The stored fix may be out of date, and a statement given twice may fail the second time.
+		switch cause := t.Problems[0].Cause; {
+		case s.entries == nil:
+			note(Error, "blocked", "is blocked, so its topic is falling behind: "+cause, t.Problems[0].Fix)
+		case s.stillHasProblem(t):
+			note(Error, "blocked", "is blocked, so its topic is falling behind: "+cause, "see the table's other finding")
 		default:
-			note(Error, "blocked", "is blocked, so its topic is falling behind: "+t.Problems[0].Cause, t.Problems[0].Fix)
+			note(Warning, "blocked", "was blocked when the pipeline last looked: "+cause, "nothing, but to keep pgcdc run going")
 		}
 	}
 }
 
-func (s *survey) isMended(t *state.Table) bool {
-	return s.entries != nil && !slices.ContainsFunc(s.findings, func(f *Finding) bool {
-		return f.Table == t.Name.String() && slices.ContainsFunc(t.Problems, func(p catalog.Problem) bool { return f.Check == string(p.Kind) })
+func (s *survey) stillHasProblem(t *state.Table) bool {
+	return slices.ContainsFunc(s.findings, func(f *Finding) bool {
+		return f.concerns(t.Name) && slices.ContainsFunc(t.Problems, func(p catalog.Problem) bool { return f.Check == string(p.Kind) })
 	})
 }
 

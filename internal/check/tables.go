@@ -10,6 +10,8 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/postgres"
+	"pgcdc/internal/watch"
+	"pgcdc/record"
 	"pgcdc/slot"
 )
 
@@ -28,8 +30,12 @@ func (s *survey) checkPublication(ctx context.Context) {
 			fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;   (or have the tables' owner make one, and name it in the setting publication)", server.Database, server.Role))
 	case s.db.Managed && server.PublicationExists && !server.OwnsPublication:
 		s.add(Error, "publication", fmt.Sprintf("role %s does not own publication %s, so it cannot add or remove tables", server.Role, name),
-			fmt.Sprintf("ALTER PUBLICATION %s OWNER TO %s;   (or name it in the setting publication)", postgres.Identifier(name), server.Role))
+			s.givePublication()+"   (or name it in the setting publication)")
 	}
+}
+
+func (s *survey) givePublication() string {
+	return fmt.Sprintf("ALTER PUBLICATION %s OWNER TO %s;", postgres.Identifier(s.db.Publication), s.server.Role)
 }
 
 func (s *survey) createPublication() string {
@@ -46,38 +52,72 @@ func (s *survey) createPublication() string {
 	return create + ";"
 }
 
-func (s *survey) checkTables() {
-	for _, t := range s.tables {
-		s.checkProblems(t)
-		s.checkSettings(t)
-		if t.Toasted && !t.Shape.FullIdentity && len(t.Problems) == 0 && s.cfg.For(t.Name).Poll == nil {
-			s.add(Warning, "toast", fmt.Sprintf("table %s has TOASTed values, which an UPDATE that keeps them does not send, so pgcdc reads them from the table", t.Name),
-				fmt.Sprintf("ALTER TABLE %s REPLICA IDENTITY FULL;   (which writes more WAL)", t.Name)).about(t.Name)
-		}
-	}
-}
+// selectTables narrows the matching tables, once the state has been read beside them.
+func (s *survey) selectTables() { s.tables = watch.Select(s.cfg, s.tables, s.history) }
 
-func (s *survey) checkProblems(t *catalog.Table) {
-	named := s.cfg.Names(t.Name)
-	// A publication made by hand decides which of a wildcard's tables are meant.
-	leftOut := !named && !s.db.Managed && t.Has(catalog.Unpublished)
-	for _, p := range t.Problems {
-		if p.Kind == catalog.Unpublished && !s.db.Managed && !s.server.PublicationExists {
+func (s *survey) checkTables() {
+	var unowned catalog.Unowned
+	for _, t := range s.tables {
+		for _, p := range t.Problems {
+			if !unowned.Take(t.Name, p) {
+				s.checkProblem(t, p)
+			}
+		}
+		if !t.Has(catalog.Misconfigured) {
+			s.checkSettings(t)
+		}
+		if len(t.Problems) > 0 {
 			continue
 		}
-		severity := Error
-		if leftOut || p.Kind == catalog.Unsafe && !named {
-			severity = Warning
+		for _, p := range t.Warnings {
+			s.add(Warning, string(p.Kind), p.Cause, p.Fix).about(t.Name)
 		}
-		s.addProblem(severity, t, p)
+	}
+	if len(unowned.Tables) > 0 {
+		s.addUnowned(&unowned)
 	}
 }
 
-func (s *survey) addProblem(severity Severity, t *catalog.Table, p catalog.Problem) {
+func (s *survey) checkProblem(t *catalog.Table, p catalog.Problem) {
+	named := s.cfg.Names(t.Name)
+	// A publication made by hand decides which of a wildcard's tables are meant.
+	leftOut := !named && !s.db.Managed && t.Membership == 0
+	switch {
+	case p.Kind == catalog.Unpublished && !s.server.PublicationExists:
+	case p.Kind == catalog.WritesFail:
+		s.addProblem(Error, t, p).tolerated = true // only a running pipeline ends it
+	case p.Kind == catalog.Misconfigured:
+		s.addProblem(Error, t, p).tolerated = s.state == nil
+	case leftOut || p.Kind == catalog.Unsafe && !named:
+		s.addProblem(Warning, t, p)
+	default:
+		s.addProblem(Error, t, p)
+	}
+}
+
+func (s *survey) addProblem(severity Severity, t *catalog.Table, p catalog.Problem) *Finding {
 	f := s.add(severity, string(p.Kind), p.Cause, p.Fix).about(t.Name)
 	f.tolerated = s.captured(t.Name)
 	// The pipeline logs a problem when it is new to the state.
-	f.logged = s.state == nil || s.state.Tables[t.Name] == nil || !slices.Contains(s.state.Tables[t.Name].Problems, p)
+	f.logged = !slices.Contains(s.storedProblems(t.Name), p)
+	return f
+}
+
+func (s *survey) addUnowned(unowned *catalog.Unowned) {
+	p := unowned.Problem()
+	if !s.server.PublicationExists && unowned.AltersPublication() {
+		publication := slot.Publication(s.db.Publication)
+		p.Fix = fmt.Sprintf("%s; %s %s", publication.Creation(s.db.ServerVersion), s.givePublication(), p.Fix)
+	}
+	f := s.add(Error, string(p.Kind), p.Cause, p.Fix).about(unowned.Tables...)
+	f.tolerated = !slices.ContainsFunc(unowned.Tables, func(name record.Table) bool { return !s.captured(name) })
+}
+
+func (s *survey) storedProblems(table record.Table) []catalog.Problem {
+	if s.state == nil || s.state.Tables[table] == nil {
+		return nil
+	}
+	return s.state.Tables[table].Problems
 }
 
 func (s *survey) checkSettings(t *catalog.Table) {

@@ -46,6 +46,7 @@ func logDrift(ctx context.Context, s *survey, states *state.Reader) (err error) 
 	if err := s.readPostgres(ctx); err != nil {
 		return err
 	}
+	s.selectTables()
 	s.checkDrift(ctx)
 	for _, f := range s.findings {
 		slog.Warn("drift: "+f.Cause, "table", f.Table, "fix", f.Fix)

@@ -91,7 +91,7 @@ func (s Settings) compile(v *catalog.Version) (m *Mapping, err error) {
 // needed lists the columns that are published, filtered on or extracted from.
 func (s Settings) needed(v *catalog.Version) (columns []catalog.Column, err error) {
 	read := map[string]bool{}
-	for _, name := range s.named()[len(s.Columns)+len(s.ExcludeColumns):] {
+	for _, name := range s.inputs() {
 		c, ok := Resolve(&v.Shape, name)
 		if !ok {
 			return nil, wrong(v.Table, "it has no column named "+name, "correct where, extract or flatten, and restart")

@@ -71,7 +71,7 @@ func (s Settings) CheckNames(table record.Table, h catalog.History, now *catalog
 		}
 	}
 	var unknown []string
-	for _, name := range s.named() {
+	for _, name := range slices.Concat(s.Columns, s.ExcludeColumns, s.inputs()) {
 		if !containsFold(present, name) && !containsFold(had, name) && !slices.Contains(unknown, name) {
 			unknown = append(unknown, name)
 		}
@@ -82,8 +82,8 @@ func (s Settings) CheckNames(table record.Table, h catalog.History, now *catalog
 	return wrong(table, "it has never had a column named "+strings.Join(unknown, " or "), "use its columns: "+strings.Join(present, ", "))
 }
 
-func (s Settings) named() []string {
-	names := slices.Concat(s.Columns, s.ExcludeColumns)
+// inputs name the columns that are filtered on or extracted from, whether published or not.
+func (s Settings) inputs() (names []string) {
 	for _, condition := range s.Where {
 		names = append(names, condition.Column)
 	}

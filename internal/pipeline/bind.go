@@ -10,6 +10,7 @@ import (
 	"pgcdc/decode"
 	"pgcdc/internal/state"
 	"pgcdc/internal/toast"
+	"pgcdc/internal/watch"
 	"pgcdc/record"
 )
 
@@ -95,7 +96,7 @@ func (s *session) owner(r *catalog.Relation, at record.Origin) (t *table, leaf b
 	case at.Position.Before(s.resumed):
 		return nil, false, nil
 	default:
-		if t, leaf, err = s.newOwner(r); t != nil && leaf {
+		if t, leaf, err = s.newOwner(r, at); t != nil && leaf {
 			s.attach(t, r.OID, at.Position.Commit)
 			s.watcher.Know(t.Name, nil) // it may be gone again before the next poll
 		}
@@ -107,7 +108,7 @@ func (s *session) owner(r *catalog.Relation, at record.Origin) (t *table, leaf b
 }
 
 // newOwner places a relation that the watcher has not yet reported as it is now.
-func (s *session) newOwner(r *catalog.Relation) (_ *table, leaf bool, err error) {
+func (s *session) newOwner(r *catalog.Relation, at record.Origin) (_ *table, leaf bool, err error) {
 	renamed := s.withOID(r.OID)
 	if renamed != nil && renamed.Name != r.Name {
 		if err := s.drain(renamed, true); err != nil {
@@ -115,7 +116,7 @@ func (s *session) newOwner(r *catalog.Relation) (_ *table, leaf bool, err error)
 		}
 		s.recheck(renamed, "it had another name for a while")
 	}
-	root, err := live.Root(s.ctx, s.db, r.OID)
+	root, err := s.rootOf(r.OID, at.XID)
 	switch {
 	case err != nil:
 		return nil, false, err
@@ -127,12 +128,41 @@ func (s *session) newOwner(r *catalog.Relation) (_ *table, leaf bool, err error)
 		t, err := s.rootTable(root)
 		return t, true, err
 	}
-	if !s.cfg.Selects(r.Name) {
-		return nil, false, nil
+	if selected, err := s.selects(r.Name, r.OID); !selected {
+		return nil, false, err
 	}
 	t := s.table(r.Name)
 	s.recheck(t, "another table took its name")
 	return t, false, nil
+}
+
+// rootOf is [live.Root] for a relation that a transaction may have made, and that
+// the stream can show before the catalog does.
+func (s *session) rootOf(oid, xid uint32) (uint32, error) {
+	if root, err := live.Root(s.ctx, s.db, oid); root != 0 || err != nil {
+		return root, err
+	}
+	if err := s.db.AwaitVisible(s.ctx, xid); err != nil {
+		return 0, err
+	}
+	return live.Root(s.ctx, s.db, oid)
+}
+
+// selects chooses as the watcher would, for a table that a publication of all
+// tables has brought before the next poll.
+func (s *session) selects(name record.Table, oid uint32) (bool, error) {
+	if !s.cfg.Selects(name) {
+		return false, nil
+	}
+	var history catalog.History
+	if t := s.tables[name]; t != nil {
+		history = t.History
+	}
+	if watch.Insists(s.cfg, name, history) {
+		return true, nil
+	}
+	member, err := live.InExtension(s.ctx, s.db, oid)
+	return !member && err == nil, err
 }
 
 func (s *session) withOID(oid uint32) *table {
@@ -149,7 +179,10 @@ func (s *session) rootTable(oid uint32) (*table, error) {
 		return t, nil
 	}
 	root, err := s.db.Table(s.ctx, s.db, oid)
-	if root == nil || !s.cfg.Selects(root.Name) {
+	if root == nil {
+		return nil, err
+	}
+	if selected, err := s.selects(root.Name, oid); !selected {
 		return nil, err
 	}
 	return s.table(root.Name), nil

@@ -33,6 +33,9 @@ func (p *Pipeline) unpublishUnsafe(ctx context.Context) error {
 	defer db.Close()
 	// Another process that holds the slot has a watcher of its own.
 	if info, err := slot.Describe(ctx, db, p.cfg.Slot()); err != nil || !info.Exists || info.Active && !p.holding.Load() {
+		if err == nil {
+			watch.StandDown()
+		}
 		return err
 	}
 	return watch.UnpublishUnsafe(ctx, p.cfg, db)

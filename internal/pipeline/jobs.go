@@ -127,7 +127,7 @@ func (s *session) jobFailed(t *table, job reconcile.Job, err error) error {
 		return nil
 	}
 	s.stopJob(t, job)
-	if errors.Is(err, reconcile.ErrChanged) || postgres.Is(err, postgres.LockNotAvailable, postgres.Deadlock) {
+	if errors.Is(err, reconcile.ErrChanged) || postgres.Busy(err) {
 		slog.Info("a read waits for a migration", "table", t.Name, "reason", err)
 		t.retryJob = time.Now().Add(time.Second)
 		return nil

@@ -18,6 +18,7 @@ func (s *session) applyFindings(findings []watch.Finding, at record.Origin) erro
 	if err := s.reserveTopics(findings); err != nil {
 		return err
 	}
+	s.logUnowned(findings)
 	for _, f := range findings {
 		if err := s.observe(s.table(f.Name), f, at); err != nil {
 			return err
@@ -27,6 +28,26 @@ func (s *session) applyFindings(findings []watch.Finding, at record.Origin) erro
 	s.decoder.Unbind(nil)
 	return s.makeRoom()
 }
+
+// logUnowned logs once what many tables of a role that owns nothing have in common.
+func (s *session) logUnowned(findings []watch.Finding) {
+	var unowned catalog.Unowned
+	for _, f := range findings {
+		if f.Table == nil {
+			continue
+		}
+		for _, p := range f.Table.Problems {
+			if !slices.Contains(s.table(f.Name).Problems, p) {
+				unowned.Take(f.Name, p)
+			}
+		}
+	}
+	if len(unowned.Tables) > 0 {
+		logSkipped(unowned.Problem())
+	}
+}
+
+func logSkipped(p catalog.Problem) { slog.Warn("skipped until this is fixed: "+p.Cause, "fix", p.Fix) }
 
 // observe applies what the catalog said of a table at a watermark.
 func (s *session) observe(t *table, f watch.Finding, at record.Origin) error {
@@ -56,10 +77,12 @@ func (s *session) observe(t *table, f watch.Finding, at record.Origin) error {
 		if p.Kind != catalog.Unreadable || t.poll != nil {
 			s.forget(t, p.Cause)
 		}
-		if !slices.Contains(t.Problems, p) {
-			slog.Warn("the table is skipped until this is mended: "+p.Cause, "fix", p.Fix)
+		// The watcher logs failing writes itself, without waiting for the stream.
+		if !slices.Contains(t.Problems, p) && p.Handover == "" && p.Kind != catalog.WritesFail {
+			logSkipped(p)
 		}
 	}
+	s.watcher.KnowHistory(t.Name, t.History)
 	t.Problems = problems
 	return nil
 }
@@ -119,7 +142,8 @@ func (s *session) scheduleFirstCopy(t *table, f watch.Finding, unpublished bool)
 	case len(t.mapping.Key) > 0 || unpublished:
 		// With nothing to copy, only what another pipeline left on the topic can differ.
 		spans, err := s.kafka.Offsets(s.ctx, t.route.Topic.Name)
-		if first.All = false; slices.ContainsFunc(spans, func(span kafka.Span) bool { return span.End > 0 }) {
+		first.All = false
+		if slices.ContainsFunc(spans, func(span kafka.Span) bool { return span.End > 0 }) {
 			s.schedule(t, first)
 		}
 		return err

@@ -25,8 +25,10 @@ func (s *session) applyStep(step *reconcile.Step, at record.Origin) error {
 	if err := s.drain(t, true); err != nil {
 		return err
 	}
-	if seen := step.Table; seen != nil && t.running[step.Job] != nil {
-		watch.Adjust(s.cfg, seen)
+	if step.Table != nil && t.running[step.Job] != nil {
+		seen := new(*step.Table) // the job goes on reading its own
+		seen.Problems = slices.Clone(seen.Problems)
+		watch.Adjust(s.cfg, seen, t.History)
 		if !watch.Same(seen, &catalog.Table{Fingerprint: *t.Fingerprint}) {
 			if err := s.observe(t, watch.Finding{Name: t.Name, Table: seen}, at); err != nil {
 				return err

@@ -1,34 +1,51 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"pgcdc/catalog"
-	"pgcdc/record"
 )
 
 // Query builds a SELECT whose rows come as the same text that the stream sends.
+//
+// A view is read with the role's own search_path, since the functions that it calls
+// may rely on that. The query therefore leaves no name of its own to the path but
+// those of built-in types, which are found first.
 type Query struct {
 	from       string
 	selected   []string
 	conditions []string
 	tail       string
 	args       []any
+	// namespaces have the operators of extensions' types. Without them such a type
+	// would compare as text, in another order than its index.
 	namespaces []string
+	view       bool
+	// printsNames says that some column's text may depend on the search_path.
+	printsNames bool
 }
 
 // Select starts a query of a table's own rows, or its partitions'.
-func Select(table record.Table, partitioned bool, columns []catalog.Column) *Query {
-	q := &Query{from: "ONLY " + table.SQL(), selected: names(columns)}
-	if partitioned {
-		q.from = table.SQL()
+func Select(t *catalog.Table, columns []catalog.Column) *Query {
+	q := &Query{from: "ONLY " + t.Name.SQL(), selected: names(columns), view: t.View, printsNames: slices.ContainsFunc(columns, printsNames)}
+	if t.Partitioned {
+		q.from = t.Name.SQL()
 	}
 	return q
+}
+
+// printsNames is true of regclass and its kin, and of a composite, which may hold one.
+func printsNames(c catalog.Column) bool {
+	const regproc, regprocedure, regtype, regconfig, regdictionary, regcollation = 24, 2202, 2206, 3734, 3769, 4191
+	base := c.Type.Base
+	return c.Type.Members != "" || base >= regprocedure && base <= regtype || slices.Contains([]uint32{regproc, regconfig, regdictionary, regcollation}, base)
 }
 
 // Also selects SQL expressions after the columns.
@@ -55,26 +72,26 @@ func (q *Query) Compare(columns []catalog.Column, operator string, values []stri
 	if values == nil {
 		return q
 	}
-	casts := make([]string, len(columns))
-	for i, c := range columns {
-		casts[i] = q.bind(c, values[i]) + "::" + c.Type.Cast
+	placeholders := make([]string, len(columns))
+	for i := range columns {
+		placeholders[i] = q.bind(values[i])
 	}
-	return q.Where(fmt.Sprintf("(%s) %s (%s)", list(compared(columns)), operator, list(casts)))
+	return q.Where(fmt.Sprintf("(%s) %s (%s)", cast(names(columns), columns), q.operator(operator, columns), cast(placeholders, columns)))
 }
 
 // In requires that columns equal one of the keys.
 func (q *Query) In(columns []catalog.Column, keys [][]string) *Query {
-	var arrays, aliases, casts []string
-	for i, c := range columns {
+	var arrays, aliases, wanted []string
+	for i := range columns {
 		values := make([]string, len(keys))
 		for n, key := range keys {
 			values[n] = key[i]
 		}
 		alias := fmt.Sprintf("k%d", i)
-		arrays, aliases = append(arrays, q.bind(c, values)+"::text[]"), append(aliases, alias)
-		casts = append(casts, "wanted."+alias+"::"+c.Type.Cast)
+		arrays, aliases, wanted = append(arrays, "pg_catalog.unnest("+q.bind(values)+"::text[])"), append(aliases, alias), append(wanted, "wanted."+alias)
 	}
-	return q.Where(fmt.Sprintf("(%s) IN (SELECT %s FROM unnest(%s) wanted(%s))", list(compared(columns)), list(casts), list(arrays), list(aliases)))
+	return q.Where(fmt.Sprintf("(%s) %s ANY (SELECT %s FROM ROWS FROM (%s) wanted(%s))",
+		cast(names(columns), columns), q.operator("=", columns), cast(wanted, columns), list(arrays), list(aliases)))
 }
 
 // Order sorts by columns, and stops after limit rows.
@@ -89,51 +106,85 @@ func (q *Query) Limit(rows int) *Query {
 	return q
 }
 
-func (q *Query) bind(c catalog.Column, value any) (placeholder string) {
-	if c.Type.Namespace != "" && !slices.Contains(q.namespaces, Identifier(c.Type.Namespace)) {
-		q.namespaces = append(q.namespaces, Identifier(c.Type.Namespace))
-	}
+func (q *Query) bind(value any) (placeholder string) {
 	q.args = append(q.args, value)
 	return fmt.Sprintf("$%d", len(q.args))
+}
+
+// operator names an operator for a row of columns. It can have only one schema, so
+// beside an extension's type it is left to the path, where an exact match in
+// pg_catalog or in that type's schema comes before the role's schemas.
+func (q *Query) operator(name string, columns []catalog.Column) string {
+	qualified := "OPERATOR(pg_catalog." + name + ")"
+	for _, c := range columns {
+		if c.Type.Namespace != "" && !c.Type.IsEnum() {
+			q.namespaces, qualified = append(q.namespaces, Identifier(c.Type.Namespace)), name
+		}
+	}
+	return qualified
+}
+
+// cast gives expressions the types that operators are defined for. An enum's do
+// not take a domain over it, and varchar has none of its own.
+func cast(expressions []string, columns []catalog.Column) string {
+	casts := make([]string, len(columns))
+	for i, c := range columns {
+		if c.Type.Base == pgtype.VarcharOID && c.Type.Delimiter == 0 {
+			c.Type.Cast = "text"
+		}
+		casts[i] = expressions[i] + "::" + c.Type.Cast
+	}
+	return list(casts)
+}
+
+func (q *Query) sql() string {
+	sql := "SELECT " + list(q.selected) + " FROM " + q.from
+	if len(q.conditions) > 0 {
+		sql += " WHERE " + strings.Join(q.conditions, " AND ")
+	}
+	if q.view && q.printsNames {
+		// The count needs every row, so the path is pgcdc's own again before the first is printed.
+		return "WITH result AS MATERIALIZED (" + sql + q.tail + `) SELECT * FROM result
+			WHERE (SELECT pg_catalog.set_config('search_path', 'pg_catalog', pg_catalog.count(*) IS NOT NULL) FROM result) IS NOT NULL`
+	}
+	return sql + q.tail
 }
 
 // Each runs the query. values has nil for NULL, and is valid during the call.
 // If each returns false, the remaining rows are dropped.
 func (q *Query) Each(ctx context.Context, tx pgx.Tx, each func(values [][]byte) (more bool, err error)) error {
-	// Without its own operators, an extension's type would compare as text, in
-	// another order than its index.
-	if len(q.namespaces) > 0 {
-		if _, err := tx.Exec(ctx, "SET LOCAL search_path = pg_catalog, "+list(q.namespaces)); err != nil {
+	path := slices.Concat([]string{"pg_catalog"}, q.namespaces)
+	if q.view {
+		own, err := rolePath(ctx, tx.Conn())
+		if err != nil {
 			return err
 		}
+		if own != "" {
+			path = append(path, own)
+		}
 	}
-	sql := "SELECT " + list(q.selected) + " FROM " + q.from
-	if len(q.conditions) > 0 {
-		sql += " WHERE " + strings.Join(q.conditions, " AND ")
+	if len(path) == 1 {
+		return q.run(ctx, tx, each)
 	}
-	rows, _ := tx.Query(ctx, sql+q.tail, append([]any{pgx.QueryExecModeExec}, q.args...)...)
+	if _, err := tx.Exec(ctx, "SELECT set_config('search_path', $1, true)", list(path)); err != nil {
+		return err
+	}
+	if err := q.run(ctx, tx, each); err != nil {
+		forgetRolePath(tx.Conn())
+		return err
+	}
+	_, err := tx.Exec(ctx, "SET LOCAL search_path = pg_catalog")
+	return err
+}
+
+func (q *Query) run(ctx context.Context, tx pgx.Tx, each func(values [][]byte) (more bool, err error)) error {
+	rows, _ := tx.Query(ctx, q.sql(), append([]any{pgx.QueryExecModeExec}, q.args...)...)
 	more, err := true, error(nil)
 	for more && err == nil && rows.Next() {
 		more, err = each(rows.RawValues())
 	}
-	if rows.Close(); err == nil {
-		err = rows.Err()
-	}
-	if err == nil && len(q.namespaces) > 0 {
-		_, err = tx.Exec(ctx, "SET LOCAL search_path = pg_catalog")
-	}
-	return err
-}
-
-// Lock keeps tables from being altered until the transaction ends. It must come
-// before the first query, which takes the snapshot.
-func Lock(ctx context.Context, tx pgx.Tx, timeoutMillis int, tables ...record.Table) error {
-	targets := make([]string, len(tables))
-	for i, t := range tables {
-		targets[i] = "ONLY " + t.SQL()
-	}
-	_, err := tx.Exec(ctx, fmt.Sprintf("SET LOCAL lock_timeout = %d; LOCK %s IN ACCESS SHARE MODE", timeoutMillis, list(targets)))
-	return err
+	rows.Close()
+	return cmp.Or(err, rows.Err())
 }
 
 // Identifier quotes a name.
@@ -143,17 +194,6 @@ func names(columns []catalog.Column) []string {
 	quoted := make([]string, len(columns))
 	for i, c := range columns {
 		quoted[i] = Identifier(c.Name)
-	}
-	return quoted
-}
-
-// compared names columns for a comparison. An enum's operators do not take a domain over it.
-func compared(columns []catalog.Column) []string {
-	quoted := names(columns)
-	for i, c := range columns {
-		if len(c.Type.Labels) > 0 {
-			quoted[i] += "::" + c.Type.Cast
-		}
 	}
 	return quoted
 }

@@ -3,8 +3,11 @@ package postgres
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"pgcdc/catalog/live"
 )
 
 // Snapshot says which transactions a read saw.
@@ -14,13 +17,26 @@ type Snapshot struct {
 	taken   bool
 }
 
-// TakeSnapshot returns the snapshot of a REPEATABLE READ transaction.
-func TakeSnapshot(ctx context.Context, tx pgx.Tx) (Snapshot, error) {
+// currentSnapshot drops the epoch of transaction ids, as the stream does.
+const currentSnapshot = `pg_snapshot_xmax(s)::xid::text::oid, ARRAY(SELECT x::xid::text::oid FROM pg_snapshot_xip(s) x) FROM pg_current_snapshot() s`
+
+// TakeSnapshot returns the snapshot of a REPEATABLE READ transaction, or else the present one.
+func TakeSnapshot(ctx context.Context, q live.Querier) (Snapshot, error) {
 	s := Snapshot{taken: true}
-	// The stream gives transaction ids without their epoch.
-	err := tx.QueryRow(ctx, `SELECT pg_snapshot_xmax(s)::xid::text::oid, ARRAY(SELECT x::xid::text::oid FROM pg_snapshot_xip(s) x)
-		FROM pg_current_snapshot() s`).Scan(&s.next, &s.running)
+	err := q.QueryRow(ctx, "SELECT "+currentSnapshot).Scan(&s.next, &s.running)
 	return s, err
+}
+
+// AwaitVisible gives a streamed commit a second to become visible. It mostly takes
+// microseconds, and there is no telling how long a synchronous replica takes.
+func (db *DB) AwaitVisible(ctx context.Context, xid uint32) error {
+	for pause := time.Millisecond; pause < time.Second; pause *= 2 {
+		if s, err := TakeSnapshot(ctx, db); err != nil || s.Sees(xid) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+	return nil
 }
 
 // Sees reports whether a committed transaction was visible. A commit can be

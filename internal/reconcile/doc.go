@@ -19,8 +19,12 @@
 // lost. For changes from before the job began, it first waits until the
 // transactions that were writing to the table have ended.
 //
-// The read holds a lock from before its snapshot until its watermark commits.
-// The table's shape therefore cannot change in between, and the step carries it.
+// The read takes a lock just after its snapshot, and holds it until its watermark
+// commits. A migration that got in before the lock has committed by the time that
+// it is granted, so a second look at the catalog finds it, and the read is given up.
+// The table's shape is therefore the same from the snapshot to the watermark, and
+// the step carries it. The lock is the root's: a partition can be truncated at any
+// time, and the stream carries that.
 //
 // # Why a sweep deletes exactly the stale keys
 //

@@ -99,10 +99,6 @@ func (s *Source) positions(columns []catalog.Column) (positions []int) {
 	return positions
 }
 
-func (s *Source) selectColumns(columns []catalog.Column) *postgres.Query {
-	return postgres.Select(s.version().Table, s.Fingerprint.Partitioned, columns)
-}
-
 func receive[T any](ctx context.Context, from <-chan T) (value T, err error) {
 	select {
 	case value = <-from:

@@ -47,7 +47,7 @@ func (j *keysJob) readChunk(ctx context.Context, v view, chunks *chunker, ch *ch
 		for i, k := range keys {
 			values[i] = k.Values
 		}
-		if err := chunks.fill(ctx, v, j.selectColumns(j.Mapping.Target.Columns()).In(j.topicKey(), values), ch); err != nil {
+		if err := chunks.fill(ctx, v, v.selectColumns(j.Mapping.Target.Columns()).In(j.topicKey(), values), ch); err != nil {
 			return err
 		}
 	}

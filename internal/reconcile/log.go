@@ -91,7 +91,7 @@ func (j *logJob) readAll(ctx context.Context, v view, log *LogCopy) error {
 		}
 	}
 	log.chunker.limit = lotKeys
-	err := j.selectColumns(target.Columns()).Each(ctx, v, func(values [][]byte) (_ bool, err error) {
+	err := v.selectColumns(target.Columns()).Each(ctx, v, func(values [][]byte) (_ bool, err error) {
 		if ch == nil {
 			if ch, err = log.chunker.next(ctx); err != nil {
 				return false, err

@@ -66,7 +66,7 @@ func (j *planJob) split(ctx context.Context, v view) ([]*state.Range, error) {
 		return ranges, nil
 	}
 	var sample [][]string
-	q := j.selectColumns(j.indexKey()).Sample(100*sampleRows/float64(v.table.Rows)).Order(j.indexKey(), 10*sampleRows)
+	q := v.selectColumns(j.indexKey()).Sample(100*sampleRows/float64(v.table.Rows)).Order(j.indexKey(), 10*sampleRows)
 	err := q.Each(ctx, v, func(values [][]byte) (bool, error) {
 		sample = append(sample, texts(values))
 		return true, nil

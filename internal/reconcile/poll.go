@@ -68,7 +68,7 @@ func (j *pollJob) pages(ctx context.Context, chunks *chunker, from, through []st
 		}
 		err = j.read(ctx, func(v view) error {
 			limit := chunks.limit
-			q := j.selectColumns(j.Mapping.Target.Columns()).Also(postgres.Identifier(j.order[0].Name))
+			q := v.selectColumns(j.Mapping.Target.Columns()).Also(postgres.Identifier(j.order[0].Name))
 			for _, c := range j.order {
 				q.Where(postgres.Identifier(c.Name) + " IS NOT NULL")
 			}
@@ -124,7 +124,7 @@ func (j *pollJob) countNulls(ctx context.Context, v view) (count int64, err erro
 			condition += " OR " + postgres.Identifier(c.Name) + " IS NULL"
 		}
 	}
-	err = j.selectColumns(nil).Also("count(*)").Where(condition).Each(ctx, v, func(values [][]byte) (bool, error) {
+	err = v.selectColumns(nil).Also("pg_catalog.count(*)").Where(condition).Each(ctx, v, func(values [][]byte) (bool, error) {
 		_, err := fmt.Sscan(string(values[0]), &count)
 		return false, err
 	})

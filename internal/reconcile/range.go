@@ -73,7 +73,7 @@ func (j *rangeJob) query(ctx context.Context, v view) (*postgres.Query, error) {
 	if _, err := v.Exec(ctx, "SET LOCAL enable_sort = off"); err != nil {
 		return nil, err
 	}
-	q := j.selectColumns(j.Mapping.Target.Columns())
+	q := v.selectColumns(j.Mapping.Target.Columns())
 	q.Compare(j.indexKey(), ">", j.left.After).Compare(j.indexKey(), "<=", j.left.Through)
 	if len(j.leaves) == 0 {
 		return q, nil

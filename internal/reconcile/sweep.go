@@ -118,7 +118,7 @@ func (j *sweepJob) absent(ctx context.Context, v view, keys []record.Row) ([]rec
 		values[i] = key.Texts(j.Codec.Key())
 	}
 	memory, present := target.Prepare(&record.Batch{}), map[string]bool{}
-	err = j.selectColumns(j.topicKey()).In(j.topicKey(), values).Each(ctx, v, func(values [][]byte) (bool, error) {
+	err = v.selectColumns(j.topicKey()).In(j.topicKey(), values).Each(ctx, v, func(values [][]byte) (bool, error) {
 		row, err := target.Row(memory, values)
 		present[string(row.AppendCells(nil))] = true
 		return true, err

@@ -11,9 +11,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgcdc/catalog"
-	"pgcdc/catalog/live"
 	"pgcdc/internal/postgres"
 	"pgcdc/internal/state"
+	"pgcdc/record"
 )
 
 const lockTimeoutMillis = 1000
@@ -30,20 +30,20 @@ type view struct {
 	fresh bool
 }
 
+func (v view) selectColumns(columns []catalog.Column) *postgres.Query {
+	return postgres.Select(v.table, columns)
+}
+
 // read calls work with a view, if the table still has the job's shape.
 func (s *Source) read(ctx context.Context, work func(view) error) error {
-	return s.DB.Consistently(ctx, func(tx pgx.Tx) (err error) {
-		v := view{Tx: tx}
-		// Not everything that can be polled can be locked, and no stream races with it.
-		if s.Poll == nil {
-			if err := postgres.Lock(ctx, tx, lockTimeoutMillis, s.version().Table); err != nil {
-				return err
-			}
-		}
-		if v.snapshot, err = postgres.TakeSnapshot(ctx, tx); err != nil {
-			return err
-		}
-		if err := s.inspect(ctx, &v); err != nil {
+	lock := postgres.Lock{OIDs: []uint32{s.version().Shape.OID}, TimeoutMillis: lockTimeoutMillis}
+	// Not everything that can be polled can be locked, and no stream races with it.
+	if s.Poll == nil {
+		lock.Names = []record.Table{s.version().Table}
+	}
+	return s.DB.Locked(ctx, lock, func(r postgres.Read) error {
+		v := view{Tx: r.Tx, snapshot: r.Snapshot}
+		if err := s.inspect(ctx, &v, r.Stamp); err != nil {
 			return err
 		}
 		return work(v)
@@ -52,12 +52,9 @@ func (s *Source) read(ctx context.Context, work func(view) error) error {
 
 // inspect describes the table afresh only if its own catalog rows have changed
 // since the job's last read. Changes to partitions and types are the watcher's to find.
-func (s *Source) inspect(ctx context.Context, v *view) error {
-	stamp, err := live.Stamp(ctx, v, s.version().Shape.OID)
-	if err != nil {
-		return err
-	}
-	if v.fresh = s.seen == nil || stamp != s.stamp; v.fresh {
+func (s *Source) inspect(ctx context.Context, v *view, stamp string) (err error) {
+	v.fresh = s.seen == nil || stamp != s.stamp
+	if v.fresh {
 		if s.seen, err = s.DB.Table(ctx, v, s.version().Shape.OID); err != nil {
 			return err
 		}

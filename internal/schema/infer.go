@@ -16,7 +16,6 @@ import (
 	"pgcdc/internal/postgres"
 	"pgcdc/internal/screen"
 	"pgcdc/internal/state"
-	"pgcdc/internal/watch"
 	"pgcdc/record"
 	"pgcdc/record/contract"
 )
@@ -33,7 +32,6 @@ func Infer(ctx context.Context, cfg *config.Config, db *postgres.DB, s *state.St
 		if err != nil {
 			return err
 		}
-		watch.Adjust(cfg, t)
 		settings := mapping.SettingsOf(cfg, t.Name)
 		settings.Contract = nil
 		v, _, err := settings.Plan(t.Name, s.Table(t.Name).History, t.Shape)

@@ -46,7 +46,7 @@ func sample(ctx context.Context, tx pgx.Tx, t *catalog.Table, logged bool, colum
 	for _, c := range columns {
 		samples = append(samples, &documents{column: c.Name, keys: map[string]*key{}})
 	}
-	query := postgres.Select(t.Name, t.Partitioned, columns).Limit(2 * sampleRows)
+	query := postgres.Select(t, columns).Limit(2 * sampleRows)
 	if logged && t.Rows > 2*sampleRows {
 		query.Sample(100 * sampleRows / float64(t.Rows))
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"pgcdc/catalog"
 	"pgcdc/internal/screen"
 	"pgcdc/internal/state"
 	"pgcdc/record"
@@ -34,6 +35,26 @@ type Copy struct {
 	Estimate int64     `json:"estimate"`
 }
 
+func (r *Report) addTables(s *state.State) {
+	var unowned catalog.Unowned
+	note := r.warn
+	for _, t := range s.Sorted() {
+		r.addTable(s, t)
+		for _, p := range t.Problems {
+			if unowned.Take(t.Name, p) && len(t.History) > 0 {
+				note = r.fail
+			}
+		}
+	}
+	switch len(unowned.Tables) {
+	case 0:
+	case 1:
+		note(unowned.Tables[0].String(), unowned.Problem().Cause, unowned.Problem().Fix)
+	default:
+		note("", unowned.Problem().Cause, unowned.Problem().Fix)
+	}
+}
+
 func (r *Report) addTable(s *state.State, t *state.Table) {
 	row := Table{Table: t.Name.String(), State: t.Condition(), Alarm: t.Alarm, Stale: t.Stale.Reason, WaitingKeys: len(t.Keys)}
 	if v := t.History.Latest(); v != nil {
@@ -61,9 +82,11 @@ func (r *Report) addTable(s *state.State, t *state.Table) {
 func (r *Report) addTroubles(t *state.Table) {
 	name := t.Name.String()
 	for _, p := range t.Problems {
-		if len(t.History) > 0 {
+		switch {
+		case p.Handover != "":
+		case len(t.History) > 0 || p.Kind == catalog.WritesFail:
 			r.fail(name, p.Cause, p.Fix)
-		} else {
+		default:
 			r.warn(name, p.Cause, p.Fix)
 		}
 	}

@@ -15,9 +15,11 @@ var errGone = errors.New("the table or its key is gone")
 
 // located is a table under its present names, which a backlog may not have reached.
 type located struct {
-	name        record.Table
-	partitioned bool
-	columns     []locatedColumn
+	catalog.Table
+	columns []locatedColumn
+	// showsWriter says that the role may read the system columns, which a grant of
+	// only some columns does not include.
+	showsWriter bool
 }
 
 type locatedColumn struct {
@@ -31,9 +33,10 @@ func (f *Filler) locate(ctx context.Context, q live.Querier) (t located, err err
 	err = q.QueryRow(ctx, `
 		SELECT n.nspname, c.relname, c.relkind = 'p', (
 			SELECT json_agg(json_build_object('name', attname, 'number', attnum, 'type', atttypid::bigint, 'modifier', atttypmod))
-			FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)
+			FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+			(SELECT coalesce(bool_and(has_column_privilege(c.oid, name, 'SELECT')), false) FROM unnest('{xmin,cmin,xmax}'::text[]) name)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1`, f.mapping.Version.Shape.OID,
-	).Scan(&t.name.Schema, &t.name.Name, &t.partitioned, &t.columns)
+	).Scan(&t.Name.Schema, &t.Name.Name, &t.Partitioned, &t.columns, &t.showsWriter)
 	if errors.Is(err, pgx.ErrNoRows) {
 		err = errGone
 	}

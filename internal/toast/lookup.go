@@ -60,7 +60,7 @@ func (f *Filler) fromTable(ctx context.Context, changes []record.Change, held []
 	c := &changes[0]
 	for attempt := 1; !f.answers(c, p); attempt++ {
 		err := f.read(ctx, changes, p)
-		locked := postgres.Is(err, postgres.LockNotAvailable, postgres.Deadlock)
+		locked := postgres.Busy(err)
 		gone := errors.Is(err, errGone) || postgres.Is(err, postgres.BadReference, postgres.BadValue, postgres.NoSuchSchema)
 		switch {
 		case err != nil && !locked && !gone:
@@ -146,22 +146,17 @@ func (f *Filler) read(ctx context.Context, changes []record.Change, p Progress) 
 	if err != nil {
 		return err
 	}
-	return f.db.Consistently(ctx, func(tx pgx.Tx) error {
-		if err := postgres.Lock(ctx, tx, lockTimeoutMillis, table.name); err != nil {
-			return err
-		}
-		locked, err := f.locate(ctx, tx)
-		if err != nil || locked.name != table.name {
+	lock := postgres.Lock{Names: []record.Table{table.Name}, OIDs: []uint32{f.mapping.Version.Shape.OID}, TimeoutMillis: lockTimeoutMillis}
+	return f.db.Locked(ctx, lock, func(r postgres.Read) error {
+		locked, err := f.locate(ctx, r)
+		if err != nil || locked.Name != table.Name {
 			return err // with no snapshot, nothing is answered
 		}
-		snapshot, err := postgres.TakeSnapshot(ctx, tx)
-		if err == nil {
-			err = f.readRows(ctx, tx, locked, keys)
+		if err := f.readRows(ctx, r, locked, keys); err != nil {
+			return err
 		}
-		if err == nil {
-			f.lookup.snapshot = snapshot
-		}
-		return err
+		f.lookup.snapshot = r.Snapshot
+		return nil
 	})
 }
 
@@ -176,8 +171,12 @@ func (f *Filler) readRows(ctx context.Context, tx pgx.Tx, table located, keys []
 		return err
 	}
 	memory, size, found := &record.Batch{}, 0, 0
-	// A later writer or locker overwrites cmin.
-	q := postgres.Select(table.name, table.partitioned, columns).Also("xmin", "cmin = '0' AND xmax = '0'").In(columns[:width], keys)
+	q := postgres.Select(&table.Table, columns).In(columns[:width], keys)
+	if table.showsWriter {
+		q.Also("xmin", "cmin = '0' AND xmax = '0'") // a later writer or locker overwrites cmin
+	} else {
+		q.Also("0", "false") // no change has that transaction, so every value counts as reread
+	}
 	err = q.Each(ctx, tx, func(values [][]byte) (bool, error) {
 		read, err := target.Row(target.Prepare(memory), values[:len(columns)])
 		if err != nil {

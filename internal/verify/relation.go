@@ -32,7 +32,7 @@ type relation struct {
 }
 
 func (r *relation) query() *postgres.Query {
-	q := postgres.Select(r.table.Name, r.table.Partitioned, r.target.Columns())
+	q := postgres.Select(r.table, r.target.Columns())
 	for _, condition := range r.conditions {
 		q.Where(condition)
 	}

@@ -11,6 +11,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/control"
 	"pgcdc/internal/postgres"
+	"pgcdc/internal/screen"
 	"pgcdc/internal/sink"
 	"pgcdc/internal/state"
 	"pgcdc/record"
@@ -160,7 +161,7 @@ func (v *verifier) explanations(s *source) (notes []string) {
 		notes = append(notes, "the table is blocked: "+p.Cause)
 	}
 	if s.state.Stale.Needed() {
-		notes = append(notes, fmt.Sprintf("the table is stale until pgcdc snapshot %s: %s", s.state.Name, s.state.Stale.Reason))
+		notes = append(notes, fmt.Sprintf("the table is stale until pgcdc snapshot %s: %s", screen.Argument(s.state.Name), s.state.Stale.Reason))
 	}
 	if s.poll != nil {
 		notes = append(notes, "the source is polled, so a deleted row, or one whose cursor did not grow, waits for the next reconcile")

@@ -30,7 +30,7 @@ func inGroups(tables []*catalog.Table, work func([]*catalog.Table) error) error 
 				return err
 			}
 		case len(group) == 1:
-			slog.Warn("a table has to wait for the next poll", "table", group[0].Name, "reason", err)
+			logWait(group[0], err.Error())
 		default:
 			for alone := range slices.Chunk(group, 1) {
 				if err := inGroups(alone, work); err != nil {
@@ -42,13 +42,17 @@ func inGroups(tables []*catalog.Table, work func([]*catalog.Table) error) error 
 	return nil
 }
 
+func logWait(t *catalog.Table, reason string) {
+	slog.Warn("a table has to wait for the next poll", "table", t.Name, "reason", reason)
+}
+
 // report looks at tables again under locks, so that no migration can come
 // between the look and the watermark.
 func (w *Watcher) report(ctx context.Context, tables []*catalog.Table) error {
-	var oids, relations []uint32
+	var relations []uint32
 	var logged []record.Table
 	for _, t := range tables {
-		oids, relations = append(oids, t.Shape.OID), append(relations, t.Relations()...)
+		relations = append(relations, t.Relations()...)
 		if w.cfg.For(t.Name).Poll == nil {
 			logged = append(logged, t.Name)
 		}
@@ -58,13 +62,9 @@ func (w *Watcher) report(ctx context.Context, tables []*catalog.Table) error {
 	if err != nil {
 		return err
 	}
-	return w.db.Consistently(ctx, func(tx pgx.Tx) error {
-		if len(logged) > 0 {
-			if err := postgres.Lock(ctx, tx, lockTimeoutMillis, logged...); err != nil {
-				return err
-			}
-		}
-		locked, err := w.lookAgain(ctx, tx, tables, oids)
+	lock := postgres.Lock{Names: logged, OIDs: oidsOf(tables), TimeoutMillis: lockTimeoutMillis}
+	return w.db.Locked(ctx, lock, func(tx postgres.Read) error {
+		locked, err := w.lookAgain(ctx, tx, tables)
 		if err != nil {
 			return err
 		}
@@ -82,8 +82,8 @@ func (w *Watcher) report(ctx context.Context, tables []*catalog.Table) error {
 }
 
 // lookAgain fails with errMoved unless the tables still have their names.
-func (w *Watcher) lookAgain(ctx context.Context, tx pgx.Tx, tables []*catalog.Table, oids []uint32) ([]*catalog.Table, error) {
-	now, err := w.db.Tables(ctx, tx, oids...)
+func (w *Watcher) lookAgain(ctx context.Context, tx pgx.Tx, tables []*catalog.Table) ([]*catalog.Table, error) {
+	now, err := w.db.Tables(ctx, tx, oidsOf(tables)...)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (w *Watcher) lookAgain(ctx context.Context, tx pgx.Tx, tables []*catalog.Ta
 		return nil, errMoved
 	}
 	for _, t := range now {
-		Adjust(w.cfg, t)
+		Adjust(w.cfg, t, w.historyOf(t.Name))
 	}
 	return now, nil
 }
@@ -111,7 +111,7 @@ func isEmpty(ctx context.Context, tx pgx.Tx, t *catalog.Table) (empty bool, err 
 		return size == 0, err
 	}
 	empty = true
-	err = postgres.Select(t.Name, t.Partitioned, nil).Each(ctx, tx, func([][]byte) (bool, error) {
+	err = postgres.Select(t, nil).Each(ctx, tx, func([][]byte) (bool, error) {
 		empty = false
 		return false, nil
 	})

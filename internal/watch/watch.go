@@ -6,12 +6,12 @@ package watch
 import (
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
 
 	"pgcdc/catalog"
-	"pgcdc/catalog/live"
 	"pgcdc/internal/config"
 	"pgcdc/internal/postgres"
 	"pgcdc/record"
@@ -41,12 +41,16 @@ type Watcher struct {
 	// known is what the loop has applied. A nil entry differs from any table.
 	known map[record.Table]*catalog.Table
 	// sent has the names with a finding on its way, which bounds them in a backlog.
-	sent map[record.Table]bool
+	sent      map[record.Table]bool
+	histories map[record.Table]catalog.History
 }
 
 // New makes a watcher that knows no table.
 func New(cfg *config.Config, db *postgres.DB, watermarks *postgres.Watermarks) *Watcher {
-	return &Watcher{cfg: cfg, db: db, watermarks: watermarks, known: map[record.Table]*catalog.Table{}, sent: map[record.Table]bool{}}
+	return &Watcher{
+		cfg: cfg, db: db, watermarks: watermarks,
+		known: map[record.Table]*catalog.Table{}, sent: map[record.Table]bool{}, histories: map[record.Table]catalog.History{},
+	}
 }
 
 // Know records a table as the loop has it, so that only a difference is reported.
@@ -57,6 +61,20 @@ func (w *Watcher) Know(name record.Table, t *catalog.Table) {
 	w.known[name] = t
 }
 
+// KnowHistory records what has been published of a table, which says whether it
+// has a topic and what its columns were called.
+func (w *Watcher) KnowHistory(name record.Table, history catalog.History) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.histories[name] = slices.Clone(history)
+}
+
+func (w *Watcher) historyOf(name record.Table) catalog.History {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.histories[name]
+}
+
 // Applied tells the watcher that the loop has applied one of its findings.
 func (w *Watcher) Applied(f Finding) {
 	w.mu.Lock()
@@ -65,41 +83,6 @@ func (w *Watcher) Applied(f Finding) {
 	if f.Table == nil {
 		delete(w.known, f.Name)
 	}
-}
-
-// Selected describes the tables that the settings select, in a fixed number of queries.
-func Selected(ctx context.Context, cfg *config.Config, db *postgres.DB) (tables []*catalog.Table, entries []live.Entry, err error) {
-	err = db.Consistently(ctx, func(tx pgx.Tx) error {
-		if entries, err = live.List(ctx, tx); err != nil {
-			return err
-		}
-		var oids []uint32
-		for _, e := range entries {
-			if cfg.Selects(e.Name) && (e.Streams() || cfg.For(e.Name).Poll != nil) {
-				oids = append(oids, e.OID)
-			}
-		}
-		tables, err = db.Tables(ctx, tx, oids...)
-		return err
-	})
-	for _, t := range tables {
-		Adjust(cfg, t)
-	}
-	return tables, entries, err
-}
-
-// Adjust drops what does not apply to a polled source, which is never published.
-func Adjust(cfg *config.Config, t *catalog.Table) {
-	if cfg.For(t.Name).Poll == nil {
-		return
-	}
-	var problems []catalog.Problem
-	for _, p := range t.Problems {
-		if p.Kind == catalog.Unreadable {
-			problems = append(problems, p)
-		}
-	}
-	t.Problems, t.Membership, t.Publication, t.KeyConstraint, t.Stores = problems, 0, 0, 0, nil
 }
 
 // Poll brings the publication up to date, and reports what has changed.
@@ -149,7 +132,7 @@ func (w *Watcher) differences(tables []*catalog.Table) (healthy []*catalog.Table
 
 // Same reports whether two sightings of a table would give the same finding.
 func Same(a, b *catalog.Table) bool {
-	return reflect.DeepEqual(a.Fingerprint, b.Fingerprint) && reflect.DeepEqual(a.Problems, b.Problems)
+	return reflect.DeepEqual(a.Fingerprint, b.Fingerprint) && slices.Equal(a.Problems, b.Problems)
 }
 
 func (w *Watcher) send(ctx context.Context, tx pgx.Tx, findings []Finding) error {
