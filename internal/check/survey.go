@@ -41,6 +41,7 @@ func inspect(ctx context.Context, cfg *config.Config, client *kafka.Client) *sur
 	asking.Go(func() { transactionsErr = checkTransactions(ctx, cfg, client) })
 	asking.Go(func() { registryErr = pingRegistry(ctx, cfg) })
 	asking.Wait()
+	s.selectTables()
 
 	s.checkConnections(ctx, postgresErr, replicationErr)
 	if s.server != nil {

@@ -83,6 +83,7 @@ func (s *session) loadTables() error {
 		s.topics[name] = &topic
 	}
 	for _, t := range s.ordered {
+		s.watcher.KnowHistory(t.Name, t.History)
 		if t.Absent {
 			continue
 		}

@@ -102,9 +102,7 @@ func (p *Reporter) Report(ctx context.Context) (*Report, error) {
 	default:
 		r.addSlots(p.cfg, s, held)
 	}
-	for _, t := range s.Sorted() {
-		r.addTable(s, t)
-	}
+	r.addTables(s)
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Compare(a.Level, b.Level) })
 	return r, nil
 }
