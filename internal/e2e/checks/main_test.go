@@ -19,10 +19,15 @@ func TestMain(m *testing.M) { rig.Main(m) }
 const createT = `CREATE TABLE t (id int PRIMARY KEY, n int, v text)`
 
 // report runs a command with --json, and requires its exit status.
-func report[T any](r *rig.Rig, status int, args ...string) (report T) {
+func report[T any](r *rig.Rig, status int, args ...string) T {
 	r.T.Helper()
 	result := r.Try(append(args, "--json")...)
 	require.Equal(r.T, status, result.Status, "pgcdc %v:\n%s%s", args, result.Out, result.Err)
+	return parse[T](r, result)
+}
+
+func parse[T any](r *rig.Rig, result rig.Result) (report T) {
+	r.T.Helper()
 	require.NoError(r.T, json.Unmarshal([]byte(result.Out), &report), result.Err)
 	return report
 }
