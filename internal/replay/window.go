@@ -66,7 +66,7 @@ func (w *window) copy(ctx context.Context, trailing string, source state.Source)
 }
 
 func (w *window) errBefore(point string) error {
-	return fmt.Errorf("%s is before the replay window, whose earliest LSN is %s\n  fix: replay --from %s under a new prefix, or %s", point, w.start, w.start, fixWithoutWAL)
+	return fmt.Errorf("%s is before the replay window, whose earliest LSN is %s\n  fix: pgcdc replay --from %s under a new prefix, or %s", point, w.start, w.start, fixWithoutWAL)
 }
 
 func (w *window) stream(ctx context.Context, from record.LSN) (_ *slot.Stream, err error) {

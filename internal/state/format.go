@@ -167,5 +167,5 @@ func with[T any](value []byte, use func(*T)) error {
 }
 
 func damaged(cause error) error {
-	return fmt.Errorf("%w: %w\n  fix: delete the state topic and start with run --recover, which copies every table again", ErrUnreadable, cause)
+	return fmt.Errorf("%w: %w\n  fix: delete the state topic and start with pgcdc run --recover, which copies every table again", ErrUnreadable, cause)
 }

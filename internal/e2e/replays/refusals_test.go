@@ -40,7 +40,7 @@ func TestReplayBesideAStoppedPipelineAndItsRefusals(t *testing.T) {
 		{1, "is the live prefix", []string{"--from", start, "--prefix", r.Name}},
 		{1, "is the name of a pipeline", []string{"--from", start, "--prefix", other.Name}},
 		{1, "already has records", []string{"--from", start, "--prefix", r.Name + "-foreign"}},
-		{1, "earliest LSN is " + since + "\n  fix: replay --from " + since, []string{"--from", "0/1", "--prefix", prefix}},
+		{1, "earliest LSN is " + since + "\n  fix: pgcdc replay --from " + since, []string{"--from", "0/1", "--prefix", prefix}},
 		{1, "pgcdc seek", []string{"--from", "2d", "--prefix", prefix}},
 		{1, "past what the pipeline has published", []string{"--from", start, "--to", unpublished, "--prefix", prefix}},
 		{1, "past what the pipeline has published", []string{"--from", "2999-01-01T00:00:00Z", "--prefix", prefix}},
