@@ -56,11 +56,12 @@ func TestDriftOfAPostgresSinkComesWithTheStatementThatMendsIt(t *testing.T) {
 	r, warehouse := rig.New(t), rig.New(t)
 	r.SQL(`CREATE TYPE mood AS ENUM ('fine', 'it''s bad'); CREATE DOMAIN code AS varchar(20);
 		CREATE TABLE t (id bigint PRIMARY KEY, "Code" code, note text, total numeric(12,2), rate numeric(8,4), price numeric(8,2),
-			n int, mood mood, at timestamptz, tags int[], roomy smallint NOT NULL, secret text, doc jsonb)`)
+			n int, mood mood, at timestamptz, tags int[], roomy smallint NOT NULL, secret text, doc jsonb, ref uuid, times timestamptz[])`)
 	warehouse.SQL(`CREATE TYPE feeling AS ENUM ('fine', 'other');
 		CREATE TABLE copy (id int PRIMARY KEY, code varchar(10), note varchar(100), total numeric(10,2), rate numeric(10,2), price float8,
 			n int NOT NULL, mood feeling, at timestamp, tags smallint[], roomy numeric(7,1) NOT NULL, secret text NOT NULL, size int,
-			serial int GENERATED ALWAYS AS IDENTITY, loaded timestamptz NOT NULL DEFAULT now())`)
+			serial int GENERATED ALWAYS AS IDENTITY, loaded timestamptz NOT NULL DEFAULT now(), ref varchar(10), times timestamp[]);
+		INSERT INTO copy (id, n, roomy, secret, ref, at, times) VALUES (1, 1, 1, '', 'cut short', '2026-01-01', '{2026-01-01}')`)
 	url := warehouse.URL()
 	unreachable, err := testbed.StartProxy(r.Postgres.Addr())
 	require.NoError(t, err)
@@ -92,14 +93,19 @@ table:
 		"error sink: column n …is NOT NULL…DROP NOT NULL;",
 		"error sink: column mood …lacks the enum label…ALTER TYPE public.feeling ADD VALUE 'it''s bad';",
 		"error sink: column at …stores an instant as a local time…TYPE timestamptz",
+		"error sink: column times …stores an instant as a local time…TYPE timestamptz[]",
+		"error sink: column ref …is narrower…TYPE text;",
 		"error sink: …requires column secret…DROP NOT NULL;",
 		`warning sink: …lacks column later…ADD COLUMN "later" date;`,
 	)...)
 	for _, f := range found {
-		if strings.HasPrefix(f.Fix, "ALTER") {
-			warehouse.SQL(statements(f))
+		if strings.Contains(f.Fix, "ALTER") {
+			warehouse.SQL(`SET TimeZone = 'Asia/Tokyo'`, statements(f))
 		}
 	}
+	assert.True(t, rig.Query[bool](warehouse, `SELECT at = '2026-01-01 00:00Z' AND times[1] = at FROM copy`))
+	warehouse.SQL(`INSERT INTO copy (id, roomy, mood, ref) VALUES (5000000000, 1, 'it''s bad', gen_random_uuid())`,
+		`UPDATE copy SET later = now()`, `DELETE FROM copy WHERE id = 1`)
 	expect(t, findings(r, 0), unread...)
 
 	r.AwaitLog("/dw cannot be read").SQL(`INSERT INTO t (id, roomy) VALUES (1, 2)`).CatchUp()

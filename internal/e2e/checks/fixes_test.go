@@ -148,9 +148,10 @@ var fixCases = map[string]fixCase{
 		finding: "replication: ",
 	},
 	"no right to write watermarks": {
-		admin: `DO $$ BEGIN EXECUTE (SELECT string_agg(format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', oid::regprocedure), ';')
+		admin: ownNothing + createGiven + `GRANT SELECT ON t TO $cdc; DO $$ BEGIN EXECUTE (SELECT string_agg(
+			format('REVOKE EXECUTE ON FUNCTION %1$s FROM PUBLIC; GRANT EXECUTE ON FUNCTION %1$s TO $app', oid::regprocedure), ';')
 			FROM pg_proc WHERE proname = 'pg_logical_emit_message'); END $$`,
-		finding: "watermarks: ",
+		config: given, finding: "watermarks: ",
 	},
 	"no limit on WAL":         {server: map[string]string{}, finding: "wal_limit: "},
 	"WAL that is not logical": {server: map[string]string{"wal_level": "replica"}, finding: "wal_level: "},
@@ -192,7 +193,7 @@ func TestEveryFixWorksAsPrinted(t *testing.T) {
 			}
 			write(r.Sync(), table.SQL())
 			events := r.Events(strings.TrimPrefix(r.CatchUp().Tables[table].History.Latest().Topic, r.Name+"."))
-			differences, err := audit.Compare(t.Context(), r.Conn(), table.SQL(), events, audit.Ignore(c.ignored...))
+			differences, err := audit.Compare(t.Context(), r.ConnectAdmin(), table.SQL(), events, audit.Ignore(c.ignored...))
 			require.NoError(t, err)
 			assert.Empty(t, differences)
 		})
