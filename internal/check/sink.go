@@ -43,7 +43,7 @@ func (s *source) checkSink(ctx context.Context, sinks *sink.Finder, declared con
 	for _, c := range t.Shape.Columns {
 		if c.NotNull && !c.HasDefault && !slices.Contains(filled, c.Name) {
 			s.note(Error, "sink", fmt.Sprintf("%s requires column %s, which %s does not publish", t.Label, c.Name, s.Table),
-				alterColumn(t, c, "DROP NOT NULL")+"   (or give it a default)")
+				allowNull(t, c, "   (or give it a default)"))
 		}
 	}
 	return nil
@@ -77,7 +77,7 @@ func (s *source) checkSinkColumn(t *sink.Table, from, to catalog.Column) {
 	}
 	theirs := fmt.Sprintf("%s.%s", s.Table, from.Name)
 	if to.NotNull && !from.NotNull {
-		note(fmt.Sprintf("is NOT NULL, and %s can be NULL", theirs), alterColumn(t, to, "DROP NOT NULL"))
+		note(fmt.Sprintf("is NOT NULL, and %s can be NULL", theirs), allowNull(t, to, ""))
 	}
 	if labels := missingLabels(from.Type, to.Type); len(labels) > 0 {
 		var statements []string
@@ -89,6 +89,13 @@ func (s *source) checkSinkColumn(t *sink.Table, from, to catalog.Column) {
 	if loss := lossOf(from.Type, to.Type); loss != "" {
 		note(fmt.Sprintf("is %s and %s is %s, so it %s", to.Type.Name, theirs, from.Type.Name, loss), widen(t, to, from.Type))
 	}
+}
+
+func allowNull(t *sink.Table, c catalog.Column, remark string) string {
+	if slices.Contains(t.Shape.Key, c.Name) {
+		return "give the sink the same primary key as its source" // a key's column cannot be made nullable
+	}
+	return alterColumn(t, c, "DROP NOT NULL") + remark
 }
 
 // widen keeps the values that the sink has, and what its consumer writes valid.

@@ -61,6 +61,7 @@ func TestDriftOfAPostgresSinkComesWithTheStatementThatMendsIt(t *testing.T) {
 		CREATE TABLE copy (id int PRIMARY KEY, code varchar(10), note varchar(100), total numeric(10,2), rate numeric(10,2), price float8,
 			n int NOT NULL, mood feeling, at timestamp, tags smallint[], roomy numeric(7,1) NOT NULL, secret text NOT NULL, size int,
 			serial int GENERATED ALWAYS AS IDENTITY, loaded timestamptz NOT NULL DEFAULT now(), ref varchar(10), times timestamp[]);
+		CREATE TABLE rekeyed (own int PRIMARY KEY, later date);
 		INSERT INTO copy (id, n, roomy, secret, ref, at, times) VALUES (1, 1, 1, '', 'cut short', '2026-01-01', '{2026-01-01}')`)
 	url := warehouse.URL()
 	unreachable, err := testbed.StartProxy(r.Postgres.Addr())
@@ -74,6 +75,7 @@ table:
     extract: {size: {column: doc, path: [size], type: int64}}
     sinks:
       - {postgres: %[1]q, table: copy}
+      - {postgres: %[1]q, table: rekeyed}
       - {postgres: %[1]q, table: absent}
       - {postgres: "postgres://reader:hunter2@%[2]s/dw", table: copy}
 `, url, unreachable.Addr())).Start().Sync()
@@ -95,6 +97,7 @@ table:
 		"error sink: column at …stores an instant as a local time…TYPE timestamptz",
 		"error sink: column times …stores an instant as a local time…TYPE timestamptz[]",
 		"error sink: column ref …is narrower…TYPE text;",
+		"error sink: …requires column own…=> give the sink the same primary key",
 		"error sink: …requires column secret…DROP NOT NULL;",
 		`warning sink: …lacks column later…ADD COLUMN "later" date;`,
 	)...)
@@ -105,7 +108,7 @@ table:
 	}
 	assert.True(t, rig.Query[bool](warehouse, `SELECT at = '2026-01-01 00:00Z' AND times[1] = at FROM copy`))
 	warehouse.SQL(`INSERT INTO copy (id, roomy, mood, ref) VALUES (5000000000, 1, 'it''s bad', gen_random_uuid())`,
-		`UPDATE copy SET later = now()`, `DELETE FROM copy WHERE id = 1`)
+		`UPDATE copy SET later = now()`, `DELETE FROM copy WHERE id = 1`, `ALTER TABLE rekeyed DROP own, ADD id bigint PRIMARY KEY`)
 	expect(t, findings(r, 0), unread...)
 
 	r.AwaitLog("/dw cannot be read").SQL(`INSERT INTO t (id, roomy) VALUES (1, 2)`).CatchUp()
