@@ -58,6 +58,7 @@ func TestWildcardSkipsTablesOfExtensions(t *testing.T) {
 			assert.Empty(t, findings(r, 0))
 			write(r.Start().Sync(), "adopted")
 			assert.NotContains(t, r.Sync().Process.Log(), "copying")
+			assert.Regexp(t, `public.adopted .* streaming`, r.Run("status"))
 			r.Equal("public.adopted")
 			r.Equal("public.wanted")
 			for _, table := range []string{"public.before", "public.beside", "public.unseen"} {
