@@ -39,22 +39,26 @@ func (p Publication) Check(ctx context.Context, db DB) (exists bool, err error) 
 // UPDATEs and DELETEs, Postgres refuses them on a table without a replica identity,
 // and may on one with a row filter, a column list or generated columns under FULL.
 func (p Publication) completion(ctx context.Context, db DB) (string, error) {
-	var identify string
+	var unidentified []record.Table
 	var risky bool
 	err := db.QueryRow(ctx, `
 		WITH p AS (SELECT *, to_jsonb(pg_publication) ->> 'pubgencols' AS gencols FROM pg_publication WHERE pubname = $1), members AS (
-			SELECT c.oid, c.relreplident = 'f' AS is_full, c.relreplident <> 'f' AND NOT EXISTS (SELECT FROM pg_index
+			SELECT c.oid, n.nspname AS schema, c.relname AS name, c.relreplident = 'f' AS is_full, c.relreplident <> 'f' AND NOT EXISTS (SELECT FROM pg_index
 				WHERE indrelid = c.oid AND indisvalid AND indimmediate
 				AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) AS unidentified
-			FROM pg_class c WHERE c.relkind = 'r' AND c.oid IN (
+			FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind = 'r' AND c.oid IN (
 				SELECT coalesce(leaf.relid, t.relid) FROM pg_get_publication_tables($1) t LEFT JOIN pg_partition_tree(t.relid) leaf ON true))
-		SELECT (SELECT coalesce(string_agg(format('ALTER TABLE %s REPLICA IDENTITY FULL; ', oid::regclass), '' ORDER BY oid), '') FROM members WHERE unidentified),
+		SELECT (SELECT json_agg(m ORDER BY m.oid) FROM members m WHERE unidentified),
 			EXISTS (SELECT FROM pg_publication_rel r WHERE r.prpubid = p.oid AND coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL)
 			OR EXISTS (SELECT FROM members m JOIN pg_attribute a ON a.attrelid = m.oid AND NOT a.attisdropped
 				WHERE (m.is_full OR m.unidentified) AND (a.attgenerated = 'v' OR a.attgenerated = 's' AND p.gencols = 'n'))
-		FROM p`, string(p)).Scan(&identify, &risky)
+		FROM p`, string(p)).Scan(&unidentified, &risky)
 	if risky {
 		return "make another publication for pgcdc, since UPDATEs could fail if this one had every kind of change", err
+	}
+	identify := ""
+	for _, t := range unidentified {
+		identify += "ALTER TABLE " + t.SQL() + " REPLICA IDENTITY FULL; "
 	}
 	return fmt.Sprintf("%sALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate', publish_via_partition_root = false);"+
 		"   (or make another for pgcdc, if this one has other subscribers)", identify, identifier(string(p))), err

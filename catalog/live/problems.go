@@ -3,9 +3,8 @@ package live
 import (
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
-
 	"pgcdc/catalog"
+	"pgcdc/record"
 )
 
 func problem(kind catalog.ProblemKind, r *relationRow, cause, fix string) catalog.Problem {
@@ -15,7 +14,7 @@ func problem(kind catalog.ProblemKind, r *relationRow, cause, fix string) catalo
 func accessProblems(r *relationRow) (problems []catalog.Problem) {
 	if !r.CanUseSchema {
 		problems = append(problems, problem(catalog.Unreadable, r, "is in a schema that this role may not use",
-			fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", pgx.Identifier{r.Schema}.Sanitize(), r.Role)))
+			fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", record.Identifier(r.Schema), r.Role)))
 	}
 	if r.RowSecurity {
 		problems = append(problems, problem(catalog.Unreadable, r, "has row-level security, which would hide rows from a copy",
@@ -44,5 +43,5 @@ func (in Inspector) publicationProblems(r *relationRow) []catalog.Problem {
 }
 
 func (in Inspector) alterPublication(action string, r *relationRow) string {
-	return fmt.Sprintf("ALTER PUBLICATION %s %s TABLE ONLY %s;", pgx.Identifier{in.Publication}.Sanitize(), action, r.Quoted)
+	return fmt.Sprintf("ALTER PUBLICATION %s %s TABLE ONLY %s;", record.Identifier(in.Publication), action, r.sql())
 }

@@ -66,7 +66,7 @@ func sentence(of []*relationRow, one, several string) string {
 
 func alterEach(relations []*relationRow, action string) (statements []string) {
 	for _, r := range relations {
-		statements = append(statements, fmt.Sprintf("ALTER TABLE %s %s;", r.Quoted, action))
+		statements = append(statements, fmt.Sprintf("ALTER TABLE %s %s;", r.sql(), action))
 	}
 	return statements
 }
@@ -117,7 +117,7 @@ func (t tree) unsafe() []catalog.Problem {
 func (t tree) addGeneratedKey(f *faults, column string) {
 	var statements []string
 	for _, r := range t.all() {
-		statements = append(statements, fmt.Sprintf("ALTER TABLE %s REPLICA IDENTITY USING INDEX %s;", r.Quoted, r.SpareIndex))
+		statements = append(statements, fmt.Sprintf("ALTER TABLE %s REPLICA IDENTITY USING INDEX %s;", r.sql(), record.Identifier(r.SpareIndex)))
 	}
 	remark := ""
 	if slices.ContainsFunc(t.all(), func(r *relationRow) bool { return r.SpareIndex == "" }) {

@@ -50,7 +50,7 @@ SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relre
 	coalesce((SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), 0::oid),
 	coalesce(has_any_column_privilege(c.oid, 'SELECT'), true), has_schema_privilege(n.oid, 'USAGE'),
 	row_security_active(c.oid), pg_has_role(c.relowner, 'USAGE'), quote_ident(current_user), (` + joinableOwner + `),
-	quote_ident(n.nspname) || '.' || quote_ident(c.relname), ` + inExtension + `,
+	quote_ident(n.nspname) <> n.nspname, ` + inExtension + `,
 	CASE WHEN c.oid IN (SELECT attrelid FROM generated) THEN coalesce((` + spareIndex + `), '') ELSE '' END, ` + narrowedElsewhere + `,
 	coalesce(pr.oid, CASE WHEN p.puballtables THEN p.oid END, %s, 0::oid), coalesce(p.xmin::text::oid, 0::oid),
 	coalesce(to_jsonb(pr) ->> 'prqual', to_jsonb(pr) ->> 'prattrs') IS NOT NULL,
@@ -76,7 +76,7 @@ const joinableOwner = `SELECT CASE
 
 // spareIndex could be the replica identity, and has no generated column. The order
 // makes all partitions choose the same columns.
-const spareIndex = `SELECT quote_ident(x.relname) FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+const spareIndex = `SELECT x.relname::text FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
 	JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
 	WHERE i.indrelid = c.oid AND i.indisunique AND i.indimmediate AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
 	GROUP BY x.relname HAVING bool_and(a.attnotnull AND a.attgenerated = '') ORDER BY array_agg(a.attname ORDER BY a.attname) LIMIT 1`
@@ -105,7 +105,8 @@ type relationRow struct {
 	KeyConstraint               uint32
 	CanSelect, CanUseSchema     bool
 	RowSecurity, Owned          bool
-	Role, JoinableOwner, Quoted string
+	Role, JoinableOwner         string
+	SchemaNeedsQuotes           bool
 	Extension                   bool
 	SpareIndex                  string
 	NarrowedElsewhere           bool
@@ -115,6 +116,14 @@ type relationRow struct {
 }
 
 func (r *relationRow) table() record.Table { return record.Table{Schema: r.Schema, Name: r.Name} }
+
+// sql is the name in a fix. Only before the dot does a keyword need quotes.
+func (r *relationRow) sql() string {
+	if r.SchemaNeedsQuotes {
+		return r.table().SQL()
+	}
+	return r.table().String()
+}
 
 func (r *relationRow) key() []string {
 	if r.Identity == 'i' {
@@ -218,7 +227,7 @@ func (in Inspector) Pick(ctx context.Context, q Querier, entries []Entry, choose
 
 func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns []columnRow, types typeSet) *catalog.Table {
 	t := &catalog.Table{Name: root.table(), View: root.Kind == 'v', Extension: root.Extension}
-	t.Access = catalog.Access{Role: root.Role, Table: root.Quoted, None: !root.CanSelect}
+	t.Access = catalog.Access{Role: root.Role, Table: root.sql(), None: !root.CanSelect}
 	t.Partitioned, t.Attributes, t.Membership = root.Kind == 'p', root.AttributeCount, root.Membership
 	if t.Membership != 0 {
 		t.Publication = root.Publication

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"pgcdc/catalog"
 	"pgcdc/internal/config"
+	"pgcdc/record"
 )
 
 // AccessProblems says whether the role may read the columns that are needed. Its
@@ -34,7 +33,7 @@ func (s Settings) AccessProblems(t *catalog.Table, h catalog.History, poll *conf
 	var names, quoted []string
 	for _, c := range shape.Columns {
 		if slices.Contains(t.Access.Denied, c.Name) && (isInput[c.Name] || s.Publishes(&shape, c)) {
-			names, quoted = append(names, c.Name), append(quoted, pgx.Identifier{c.Name}.Sanitize())
+			names, quoted = append(names, c.Name), append(quoted, record.Identifier(c.Name))
 		}
 	}
 	cause, columns := "cannot be read by this role", " ("+strings.Join(quoted, ", ")+")"

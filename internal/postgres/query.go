@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"pgcdc/catalog"
+	"pgcdc/record"
 )
 
 // Query builds a SELECT whose rows come as the same text that the stream sends.
@@ -188,7 +189,7 @@ func (q *Query) run(ctx context.Context, tx pgx.Tx, each func(values [][]byte) (
 }
 
 // Identifier quotes a name.
-func Identifier(name string) string { return pgx.Identifier{name}.Sanitize() }
+func Identifier(name string) string { return record.Identifier(name) }
 
 func names(columns []catalog.Column) []string {
 	quoted := make([]string, len(columns))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -50,6 +51,10 @@ var fixCases = map[string]fixCase{
 	"no identity, under a name that needs quotes": {
 		sql: `CREATE SCHEMA "order"; CREATE TABLE "order".t (id int, n int)`, table: record.Table{Schema: "order", Name: "t"},
 		finding: "unsafe: table order.t has no replica identity",
+	},
+	"no identity, under a name with a newline": {
+		sql: `CREATE TABLE U&"a\000Ab" (id int, n int)`, table: record.Table{Schema: "public", Name: "a\nb"},
+		finding: `unsafe: …=> ALTER TABLE public.U&"a\000Ab" REPLICA IDENTITY FULL;`,
 	},
 	"no identity in any leaf": {
 		sql:     createTree(`id int, n int`),
@@ -193,7 +198,7 @@ func TestEveryFixWorksAsPrinted(t *testing.T) {
 			}
 			write(r.Sync(), table.SQL())
 			events := r.Events(strings.TrimPrefix(r.CatchUp().Tables[table].History.Latest().Topic, r.Name+"."))
-			differences, err := audit.Compare(t.Context(), r.ConnectAdmin(), table.SQL(), events, audit.Ignore(c.ignored...))
+			differences, err := audit.Compare(t.Context(), r.ConnectAdmin(), pgx.Identifier{table.Schema, table.Name}.Sanitize(), events, audit.Ignore(c.ignored...))
 			require.NoError(t, err)
 			assert.Empty(t, differences)
 		})
