@@ -68,7 +68,7 @@ func (v *verifier) open(ctx context.Context, name record.Table) (*source, error)
 // describe reads the table that has the name now, or nil, as the pipeline would.
 func (v *verifier) describe(ctx context.Context, t *state.Table) (*catalog.Table, error) {
 	var oid uint32
-	err := v.db.QueryRow(ctx, `SELECT coalesce(to_regclass($1)::oid, 0)`, t.Name.SQL()).Scan(&oid)
+	err := v.db.QueryRow(ctx, `SELECT coalesce(to_regclass(format('%I.%I', $1::text, $2::text))::oid, 0)`, t.Name.Schema, t.Name.Name).Scan(&oid)
 	if err != nil {
 		return nil, err
 	}
