@@ -30,13 +30,14 @@ type Client struct {
 	end    context.CancelCauseFunc
 
 	mu       sync.Mutex
-	idle     map[string][]*conn // by address
-	contacts []string           // whom to ask about the cluster, best first
+	idle     map[string][]*conn           // by address
+	contacts []string                     // whom to ask about the cluster, best first
+	allowed  map[string]map[string]string // what the topic policy allows, by kind of topic
 }
 
 // Dial returns a client that connects when it is first used.
 func Dial(config Config) *Client {
-	c := &Client{config: config, idle: map[string][]*conn{}, contacts: slices.Clone(config.Brokers)}
+	c := &Client{config: config, idle: map[string][]*conn{}, contacts: slices.Clone(config.Brokers), allowed: map[string]map[string]string{}}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	// A broker that hangs must not be the first choice of every new client.
 	rand.Shuffle(len(c.contacts), func(i, j int) { c.contacts[i], c.contacts[j] = c.contacts[j], c.contacts[i] })
@@ -147,15 +148,17 @@ func (c *Client) acquire(ctx context.Context, address string) (*conn, error) {
 	}
 }
 
+// takeIdle passes over a throttled connection, on which a request could time out unread.
 func (c *Client) takeIdle(address string) *conn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	idle := c.idle[address]
-	if len(idle) == 0 {
-		return nil
+	for i, conn := range slices.Backward(c.idle[address]) {
+		if !conn.muted() {
+			c.idle[address] = slices.Delete(c.idle[address], i, i+1)
+			return conn
+		}
 	}
-	c.idle[address] = idle[:len(idle)-1]
-	return idle[len(idle)-1]
+	return nil
 }
 
 func (c *Client) hasIdle(address string) bool {

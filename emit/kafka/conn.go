@@ -41,6 +41,7 @@ type conn struct {
 	correlation int32
 	lastUsed    time.Time
 	expires     time.Time // zero unless the SASL session has a lifetime
+	mutedUntil  time.Time // the end of the last throttle
 }
 
 func connect(ctx context.Context, address string, config Config) (*conn, error) {

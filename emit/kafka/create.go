@@ -3,9 +3,11 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/createtopics"
@@ -21,8 +23,8 @@ type TopicSpec struct {
 
 // EnsureTopics creates the topics that are missing, and returns all of them, in
 // the order given, once they can be produced to. A topic that exists is used as
-// it is. If the cluster's policy refuses a max.message.bytes, the topic is
-// created without it.
+// it is. Settings that the cluster's policy refuses give way to
+// [Client.NearestSettings], and the difference is logged.
 func (c *Client) EnsureTopics(ctx context.Context, specs ...TopicSpec) (topics []Topic, err error) {
 	defer during(&err, "prepare topics")
 	if len(specs) == 0 {
@@ -68,37 +70,127 @@ func (c *Client) createMissing(ctx context.Context, names []string, specs []Topi
 		}
 	}
 	for len(pending) > 0 {
-		request := createRequest(pending)
-		response, err := call[*createtopics.Response](ctx, c, l.controller, request)
-		if err != nil {
+		if err := c.createOrNegotiate(ctx, pending); err != nil {
 			return err
-		}
-		if len(response.Topics) != len(request.Topics) {
-			return errIncomplete
-		}
-		for _, topic := range response.Topics {
-			if err := settle(pending, topic); err != nil {
-				return inTopic(topic.Name, err)
-			}
 		}
 	}
 	return nil
 }
 
-// createRequest asks for as many of the topics as a controller takes at once.
-func createRequest(pending map[string]TopicSpec) *createtopics.Request {
+// createOrNegotiate takes the topics that it creates off pending. For those that
+// the policy refuses it finds allowed settings, once for each kind.
+func (c *Client) createOrNegotiate(ctx context.Context, pending map[string]TopicSpec) error {
+	var specs []TopicSpec
+	for _, name := range slices.Sorted(maps.Keys(pending)) {
+		specs = append(specs, c.withinPolicy(pending[name]))
+	}
+	answers, err := c.create(ctx, specs, forReal)
+	if err != nil {
+		return err
+	}
+	for _, sent := range specs {
+		wanted, refusal := pending[sent.Name], answers[sent.Name].refusal
+		switch {
+		case refusal == nil || hasCode(refusal, kafkago.TopicAlreadyExists):
+			delete(pending, sent.Name)
+		case !againstPolicy(refusal):
+			return inTopic(sent.Name, refusal)
+		case maps.Equal(c.withinPolicy(wanted).Settings, sent.Settings):
+			allowed, err := c.NearestSettings(ctx, wanted)
+			if err != nil || maps.Equal(allowed, sent.Settings) {
+				return inTopic(sent.Name, cmp.Or(err, refusal))
+			}
+			c.concede(wanted, allowed)
+		}
+	}
+	return nil
+}
+
+// withinPolicy gives a spec the settings that its kind is known to be allowed.
+func (c *Client) withinPolicy(spec TopicSpec) TopicSpec {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if allowed, known := c.allowed[spec.kind()]; known {
+		spec.Settings = allowed
+	}
+	return spec
+}
+
+func (c *Client) concede(wanted TopicSpec, allowed map[string]string) {
+	for _, setting := range slices.Sorted(maps.Keys(wanted.Settings)) {
+		if value := wanted.Settings[setting]; allowed[setting] != value {
+			slog.Warn("Kafka refuses a topic setting, so this topic and others like it get the nearest that is allowed",
+				"topic", wanted.Name, "setting", setting, "wanted", value, "using", cmp.Or(allowed[setting], "the broker's default"))
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.allowed[wanted.kind()] = allowed
+}
+
+// creation is the controller's answer for one topic.
+type creation struct {
+	refusal  error
+	settings map[string]string // effective, the broker's defaults included
+}
+
+const forReal, validateOnly = false, true
+
+// create returns an answer for each of the specs, by name.
+func (c *Client) create(ctx context.Context, specs []TopicSpec, onlyValidate bool) (map[string]creation, error) {
+	answers := map[string]creation{}
+	for len(specs) > 0 {
+		request := createRequest(specs)
+		request.ValidateOnly, specs = onlyValidate, specs[len(request.Topics):]
+		response, err := c.sendCreate(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		if len(response.Topics) != len(request.Topics) {
+			return nil, errIncomplete
+		}
+		for _, topic := range response.Topics {
+			answer := creation{refused(topic.ErrorCode, topic.ErrorMessage, "Create"), map[string]string{}}
+			for _, setting := range topic.Configs {
+				answer.settings[setting.Name] = setting.Value
+			}
+			answers[topic.Name] = answer
+		}
+	}
+	return answers, nil
+}
+
+func (c *Client) sendCreate(ctx context.Context, request *createtopics.Request) (response *createtopics.Response, err error) {
+	l, err := c.layout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var throttledUntil time.Time
+	err = c.use(ctx, l.controller, func(conn *conn) error {
+		if response, err = roundTrip[*createtopics.Response](conn, request); err == nil {
+			throttledUntil = conn.throttle(createQuota, response.ThrottleTimeMs)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return response, c.waitOut(ctx, throttledUntil)
+}
+
+// createRequest asks for as many of the first topics as a controller takes at once.
+func createRequest(specs []TopicSpec) *createtopics.Request {
 	// The controller writes a record for each topic, partition and setting, and
 	// refuses a request that needs more than 10,000.
 	const maxRecords, likelyDefaultPartitions = 8000, 16
 	request, records := &createtopics.Request{TimeoutMs: brokerTimeoutMs}, 0
-	for _, name := range slices.Sorted(maps.Keys(pending)) {
-		spec := pending[name]
+	for _, spec := range specs {
 		records += 1 + cmp.Or(spec.Partitions, likelyDefaultPartitions) + len(spec.Settings)
 		if records > maxRecords && len(request.Topics) > 0 {
 			break
 		}
 		topic := createtopics.RequestTopic{
-			Name:              name,
+			Name:              spec.Name,
 			NumPartitions:     int32(min(cmp.Or(spec.Partitions, -1), math.MaxInt32)),
 			ReplicationFactor: int16(min(cmp.Or(spec.ReplicationFactor, -1), math.MaxInt16)),
 		}
@@ -108,24 +200,4 @@ func createRequest(pending map[string]TopicSpec) *createtopics.Request {
 		request.Topics = append(request.Topics, topic)
 	}
 	return request
-}
-
-// settle takes a topic off pending, or leaves it there with humbler settings.
-func settle(pending map[string]TopicSpec, answer createtopics.ResponseTopic) error {
-	spec, ok := pending[answer.Name]
-	if !ok {
-		return errIncomplete
-	}
-	err := refused(answer.ErrorCode, answer.ErrorMessage, "Create")
-	if _, raised := spec.Settings[maxMessageBytes]; raised && hasCode(err, kafkago.PolicyViolation, kafkago.InvalidConfiguration) {
-		spec.Settings = maps.Clone(spec.Settings)
-		delete(spec.Settings, maxMessageBytes)
-		pending[answer.Name] = spec
-		return nil
-	}
-	delete(pending, answer.Name)
-	if hasCode(err, kafkago.TopicAlreadyExists) {
-		return nil
-	}
-	return err
 }

@@ -75,7 +75,7 @@ const (
 	fixCredentials = "check the Kafka user and its password or token"
 	fixUnsupported = "use Kafka 2.4 or later, or a service that supports its transactions"
 	fixTooLarge    = "raise the topic's max.message.bytes and segment.bytes, or leave the large column out"
-	fixSettings    = "change the topic's settings, or create the topic beforehand"
+	fixSettings    = "change the settings partitions or replication_factor if the refusal names them, or else create the topic beforehand"
 )
 
 // fixes has the next step for each code that waiting cannot heal.
@@ -92,7 +92,7 @@ var fixes = map[kafkago.Error]string{
 	kafkago.InvalidTopic:                       "use at most 249 letters, digits, '.', '_' and '-', in a name that differs from every other topic's by more than '.' and '_'",
 	kafkago.InvalidGroupId:                     "give the name of a consumer group",
 	kafkago.InvalidPartitionNumber:             "ask for at least one partition",
-	kafkago.InvalidReplicationFactor:           "ask for no more replicas than there are brokers",
+	kafkago.InvalidReplicationFactor:           "ask for no more replicas than there are brokers, with the setting replication_factor",
 	kafkago.InvalidConfiguration:               fixSettings,
 	kafkago.PolicyViolation:                    fixSettings,
 	kafkago.InvalidRequest:                     "see the broker's log for what it objects to",

@@ -18,9 +18,10 @@ const (
 
 // fetched is the answer for one partition.
 type fetched struct {
-	code    int16
-	aborted []abortedTransaction // by first offset
-	batches []byte
+	throttleMs int32
+	code       int16
+	aborted    []abortedTransaction // by first offset
+	batches    []byte
 }
 
 type abortedTransaction struct{ producerID, firstOffset int64 }
@@ -45,8 +46,8 @@ func (c *conn) fetch(id partitionID, offset int64, limit int32, buffer []byte) (
 // every record, and hide where a compacted batch ends.
 func parseFetch(frame []byte) (fetched, error) {
 	c := cursor{data: frame}
-	c.take(frameHeaderSize + 4) // and the throttle time
-	f := fetched{code: int16(c.fixed(2))}
+	c.take(frameHeaderSize)
+	f := fetched{throttleMs: int32(c.fixed(4)), code: int16(c.fixed(2))}
 	c.take(4) // session
 
 	// A client over its quota is answered with no topic.

@@ -71,22 +71,32 @@ func (c *Client) Append(ctx context.Context, topic string, key, value []byte) (o
 
 // deliver sends one broker its batches, one request at a time: the broker
 // verifies each against the transaction, and refuses requests that overlap. The
-// next is compressed meanwhile.
-func (w *writer) deliver(ctx context.Context, address string, t *Transaction, deliveries []delivery) error {
+// next is compressed meanwhile. It returns when the broker's throttle will end.
+func (w *writer) deliver(ctx context.Context, address string, t *Transaction, deliveries []delivery) (time.Time, error) {
 	var sending errgroup.Group
+	var throttledUntil time.Time
 	for len(deliveries) > 0 {
 		n := fillRequest(deliveries)
 		request, err := w.prepare(t, deliveries[:n])
 		if err := cmp.Or(sending.Wait(), err); err != nil {
-			return err
+			return time.Time{}, err
 		}
 		sending.Go(func() error {
 			_, err := request.send(ctx, w.client, address)
+			throttledUntil = later(throttledUntil, request.throttledUntil)
 			return err
 		})
 		deliveries = deliveries[n:]
 	}
-	return sending.Wait()
+	err := sending.Wait()
+	return throttledUntil, err
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 // fillRequest returns how many of the deliveries go in the next request, which
@@ -107,6 +117,8 @@ type prepared struct {
 	request    *rawproduce.Request
 	deliveries []delivery
 	space      *workspace
+	// throttledUntil is set by send.
+	throttledUntil time.Time
 }
 
 func (w *writer) prepare(t *Transaction, deliveries []delivery) (*prepared, error) {
@@ -128,13 +140,18 @@ func (w *writer) prepare(t *Transaction, deliveries []delivery) (*prepared, erro
 			RecordSet: protocol.RawRecordSet{Reader: bytes.NewReader(encoded)},
 		})
 	}
-	return &prepared{request, deliveries, space}, nil
+	return &prepared{request: request, deliveries: deliveries, space: space}, nil
 }
 
 // send succeeds only if every batch is acknowledged.
-func (p *prepared) send(ctx context.Context, c *Client, address string) (*produce.Response, error) {
+func (p *prepared) send(ctx context.Context, c *Client, address string) (response *produce.Response, err error) {
 	defer p.space.release()
-	response, err := call[*produce.Response](ctx, c, address, p.request)
+	err = c.use(ctx, address, func(conn *conn) error {
+		if response, err = roundTrip[*produce.Response](conn, p.request); err == nil {
+			p.throttledUntil = conn.throttle(produceQuota, response.ThrottleTimeMs)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("write to %s: %w", p.deliveries[0].partitionID, err)
 	}

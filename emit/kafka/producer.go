@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
+	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/addpartitionstotxn"
@@ -23,7 +25,9 @@ type Producer struct {
 	coordinator string
 	leaders     leaders
 	sequences   map[partitionID]int32 // of each partition's next record
-	err         error
+	// throttledUntil is when the last transaction is paid for.
+	throttledUntil time.Time
+	err            error
 }
 
 // NewProducer takes transactionalID over. It fences every earlier producer with
@@ -57,6 +61,9 @@ func (p *Producer) initialize(ctx context.Context) (err error) {
 // Commit publishes all of t or none of it, and leaves t unchanged. After an
 // error it is unknown which, and every later Commit fails: make a new Producer
 // and read the log.
+//
+// A throttle can outlast a transaction's timeout. So a transaction that has begun
+// goes on over other connections, and the next one first waits the throttle out.
 func (p *Producer) Commit(ctx context.Context, t *Transaction) error {
 	if p.err == nil {
 		p.err = p.commit(ctx, t)
@@ -69,6 +76,9 @@ func (p *Producer) commit(ctx context.Context, t *Transaction) error {
 	if t.err != nil || t.Len() == 0 {
 		return t.err
 	}
+	if err := p.client.waitOut(ctx, p.throttledUntil); err != nil {
+		return err
+	}
 	partitions := partitionsOf(t)
 	if err := p.findLeaders(ctx, partitions); err != nil {
 		return err
@@ -76,11 +86,7 @@ func (p *Producer) commit(ctx context.Context, t *Transaction) error {
 	if err := p.addPartitions(ctx, partitions); err != nil {
 		return err
 	}
-	brokers, brokersCtx := errgroup.WithContext(ctx)
-	for address, deliveries := range p.route(t) {
-		brokers.Go(func() error { return p.deliver(brokersCtx, address, t, deliveries) })
-	}
-	if err := brokers.Wait(); err != nil {
+	if err := p.deliverAll(ctx, t); err != nil {
 		return err
 	}
 	request := &endtxn.Request{TransactionalID: p.transactionalID, ProducerID: p.producerID, ProducerEpoch: p.producerEpoch, Committed: true}
@@ -89,6 +95,21 @@ func (p *Producer) commit(ctx context.Context, t *Transaction) error {
 		return err
 	}
 	return refused(response.ErrorCode, "", "")
+}
+
+func (p *Producer) deliverAll(ctx context.Context, t *Transaction) error {
+	var mu sync.Mutex
+	brokers, ctx := errgroup.WithContext(ctx)
+	for address, deliveries := range p.route(t) {
+		brokers.Go(func() error {
+			throttledUntil, err := p.deliver(ctx, address, t, deliveries)
+			mu.Lock()
+			defer mu.Unlock()
+			p.throttledUntil = later(p.throttledUntil, throttledUntil)
+			return err
+		})
+	}
+	return brokers.Wait()
 }
 
 // partitionsOf returns the partitions that t writes to, in order, by topic.

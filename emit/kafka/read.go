@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
 )
@@ -34,10 +35,13 @@ func (c *Client) read(ctx context.Context, id partitionID, from, to int64, each 
 	}
 	for !r.done() {
 		var f fetched
-		err := persist(ctx, func() (err error) {
-			f, err = r.fetch(ctx)
-			return err
-		})
+		err := c.waitOut(ctx, r.throttledUntil)
+		if err == nil {
+			err = persist(ctx, func() (err error) {
+				f, err = r.fetch(ctx)
+				return err
+			})
+		}
 		if err == nil {
 			err = r.scan(f)
 		}
@@ -56,6 +60,8 @@ type reader struct {
 	leader string // empty when it must be looked up
 	frame  []byte
 	limit  int32
+
+	throttledUntil time.Time
 }
 
 func (r *reader) fetch(ctx context.Context) (f fetched, err error) {
@@ -73,8 +79,12 @@ func (r *reader) fetch(ctx context.Context) (f fetched, err error) {
 		if r.frame, err = conn.fetch(r.id, r.next, r.limit, r.frame); err == nil {
 			f, err = parseFetch(r.frame)
 		}
+		r.throttledUntil = conn.throttle(fetchQuota, f.throttleMs)
 		return err
 	})
+	if f.throttleMs > 0 {
+		r.limit = 0 // A broker withholds an answer that exceeds the quota, and would do so again.
+	}
 	switch {
 	case err != nil:
 		return f, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/segmentio/kafka-go/protocol/deletetopics"
 	"github.com/segmentio/kafka-go/protocol/describeconfigs"
+	"github.com/segmentio/kafka-go/protocol/metadata"
 )
 
 // Topic describes a topic that exists.
@@ -16,8 +17,10 @@ type Topic struct {
 	Name            string
 	ID              string // see Client.TopicIDs
 	Partitions      int
+	Replicas        int
 	MaxMessageBytes int               // the largest batch that the topic takes
 	Settings        map[string]string // effective, the broker's defaults included
+	Overrides       map[string]string // those of Settings that were set on the topic itself
 }
 
 const (
@@ -69,7 +72,7 @@ func (c *Client) describe(ctx context.Context, names []string) (map[string]Topic
 	for _, name := range names {
 		switch partitions, err := l.partitions(name); {
 		case err == nil:
-			topics[name] = Topic{Name: name, Partitions: len(partitions)}
+			topics[name] = Topic{Name: name, Partitions: len(partitions), Replicas: replicasOf(partitions)}
 		case !missing(err):
 			return nil, inTopic(name, err)
 		}
@@ -105,10 +108,23 @@ func (c *Client) describe(ctx context.Context, names []string) (map[string]Topic
 	return topics, nil
 }
 
+// replicasOf takes the fewest, since a partition that is being moved has extra replicas.
+func replicasOf(partitions []metadata.ResponsePartition) int {
+	replicas := len(partitions[0].ReplicaNodes)
+	for _, p := range partitions {
+		replicas = min(replicas, len(p.ReplicaNodes))
+	}
+	return replicas
+}
+
 func withSettings(topic Topic, entries []describeconfigs.ResponseConfigEntry) Topic {
-	topic.Settings = make(map[string]string, len(entries))
+	const setOnTopic = 1
+	topic.Settings, topic.Overrides = make(map[string]string, len(entries)), map[string]string{}
 	for _, entry := range entries {
 		topic.Settings[entry.ConfigName] = entry.ConfigValue
+		if entry.ConfigSource == setOnTopic {
+			topic.Overrides[entry.ConfigName] = entry.ConfigValue
+		}
 	}
 	topic.MaxMessageBytes = defaultMaxMessageBytes
 	if limit, err := strconv.Atoi(topic.Settings[maxMessageBytes]); err == nil {

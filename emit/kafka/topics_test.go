@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -45,25 +44,11 @@ func TestBadTopicsArePermanentErrors(t *testing.T) {
 		"colliding.name":   {Name: "colliding_name"},
 		"no more replicas": {Name: unique(), ReplicationFactor: 3},
 		"one partition":    {Name: unique(), Partitions: -2},
-		"no.such.setting":  {Name: unique(), Settings: map[string]string{"no.such.setting": "1", maxMessageBytes: "5000000"}},
+		CleanupPolicy:      {Name: unique(), Settings: map[string]string{CleanupPolicy: "shred", maxMessageBytes: "5000000"}},
 	} {
 		_, err := b.EnsureTopics(b.ctx, spec)
 		requirePermanent(t, err, spec.Name, mention)
 	}
-}
-
-func TestPolicyAgainstLargeMessages(t *testing.T) {
-	cluster := startFake(t)
-	cluster.ControlKey(kmsg.CreateTopics.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		response := r.ResponseKind().(*kmsg.CreateTopicsResponse)
-		response.Topics = []kmsg.CreateTopicsResponseTopic{{Topic: r.(*kmsg.CreateTopicsRequest).Topics[0].Topic, ErrorCode: kerr.PolicyViolation.Code}}
-		return response, nil, true
-	})
-	settings := map[string]string{maxMessageBytes: "50000000", "cleanup.policy": "compact"}
-	topic := newBench(t, cluster.ListenAddrs()).topic(1, settings)
-	require.Equal(t, defaultMaxMessageBytes, topic.MaxMessageBytes)
-	require.Equal(t, "compact", topic.Settings["cleanup.policy"])
-	require.Len(t, settings, 2)
 }
 
 func TestThousandTopics(t *testing.T) {
