@@ -1,6 +1,8 @@
 package emit
 
 import (
+	"slices"
+
 	"pgcdc/emit/avro"
 	"pgcdc/emit/kafka"
 	"pgcdc/record"
@@ -29,4 +31,9 @@ func Decode(codec *avro.Codec, r kafka.Record) (m Message, err error) {
 		return Message{}, err
 	}
 	return m, readHeaders(codec, r.Headers, &m)
+}
+
+// Recognizes reports whether pgcdc published a record, for any table and version.
+func Recognizes(r kafka.Record) bool {
+	return slices.ContainsFunc(r.Headers, func(h kafka.Header) bool { return h.Key == headerPosition }) || avro.IsEnvelope(r.Value)
 }

@@ -6,6 +6,9 @@ import (
 	"pgcdc/record"
 )
 
+// connector is the name under which Debezium's consumers know a Postgres source.
+const connector = "postgresql"
+
 // Source is what every record of one version of a table says of its origin.
 type Source struct {
 	// Release is pgcdc's version.
@@ -58,7 +61,7 @@ func NewCodec(l *Layout, keyID, valueID int32, s Source) (*Codec, error) {
 	for _, f := range l.Row.Fields() {
 		c.fields = append(c.fields, field{f, Name(f.Name), wireOf(f, l.Micros)})
 	}
-	c.sourceHead = appendText(appendText(appendText(nil, s.Release), "postgresql"), s.Pipeline)
+	c.sourceHead = appendText(appendText(appendText(nil, s.Release), connector), s.Pipeline)
 	c.database = appendText(nil, s.Database)
 	c.table = appendText(appendText(nil, s.Table.Schema), s.Table.Name)
 	return c, nil

@@ -40,19 +40,29 @@ func (c *Codec) DecodeValue(data []byte) (change record.Change, version int, err
 		change.After = c.readRow(&r)
 		return change, 0, r.finish()
 	}
-	for _, row := range []*record.Row{&change.Before, &change.After} {
+	var rows [2]record.Row
+	for i := range rows {
 		if r.optional() {
-			*row = c.readRow(&r)
+			rows[i] = c.readRow(&r)
 		}
 	}
+	r.bytes() // the release
+	change, version, markers := r.afterRelease()
+	if err := r.finish(); err != nil {
+		return record.Change{}, 0, err
+	}
+	change.Before, change.After = rows[0], rows[1]
+	c.Mark(&change, markers)
+	return change, version, nil
+}
+
+// afterRelease reads the rest of an envelope, from the second field of its source on.
+func (r *reader) afterRelease() (change record.Change, version int, markers Markers) {
 	change.Origin, version = r.source()
 	hasTransaction := r.optional()
-	if change.Op.UnmarshalText(r.bytes()) != nil || hasTransaction {
-		return record.Change{}, 0, ErrForeign
-	}
+	r.require(change.Op.UnmarshalText(r.bytes()) == nil && !hasTransaction)
 	_, _, _ = r.optionalLong(), r.optionalLong(), r.optionalLong()
-	c.Mark(&change, r.markers())
-	return change, version, r.finish()
+	return change, version, r.markers()
 }
 
 func (c *Codec) readRow(r *reader) record.Row {
@@ -136,7 +146,7 @@ func (r *reader) items(each func()) {
 }
 
 func (r *reader) source() (o record.Origin, version int) {
-	_, _, _, _ = r.bytes(), r.bytes(), r.bytes(), r.long()
+	_, _, _ = r.bytes(), r.bytes(), r.long()
 	r.skipOptionalText()
 	r.bytes()
 	r.skipOptionalText()

@@ -5,8 +5,8 @@ import (
 	"errors"
 )
 
-// Sample calls each for a few committed records at either end of every partition,
-// and for at least one if the topic has any. An error from each is returned as it is.
+// Sample calls each for a few committed records at either end of every partition.
+// An error from each is returned as it is.
 func (c *Client) Sample(ctx context.Context, topic string, each func(Record) error) error {
 	const perEnd = 16
 	errEnough := errors.New("enough records")

@@ -16,6 +16,8 @@ import (
 func Run(ctx context.Context, cfg *config.Config, client *kafka.Client) Report {
 	s := inspect(ctx, cfg, client)
 	defer s.close(ctx)
+	s.failed("kafka", s.checkStrays(ctx), fixKafka)
+	s.checkCompaction(ctx)
 	s.checkGap(ctx)
 	s.checkDrift(ctx)
 	return newReport(s.findings)

@@ -27,12 +27,16 @@ type survey struct {
 	entries     []live.Entry
 	tables      []*catalog.Table
 
+	topics []*neededTopic
+	// allowed remembers what the topic policy makes of some settings.
+	allowed map[string]map[string]string
+
 	findings
 }
 
 // inspect asks the servers side by side, since a pipeline's start waits for it.
 func inspect(ctx context.Context, cfg *config.Config, client *kafka.Client) *survey {
-	s := &survey{cfg: cfg, kafka: client}
+	s := &survey{cfg: cfg, kafka: client, allowed: map[string]map[string]string{}}
 	var postgresErr, replicationErr, stateErr, transactionsErr, registryErr error
 	var asking sync.WaitGroup
 	asking.Go(func() { postgresErr = s.readPostgres(ctx) })

@@ -1,11 +1,13 @@
 package pipeline
 
 import (
+	"errors"
 	"time"
 
 	"pgcdc/catalog"
 	"pgcdc/emit"
 	"pgcdc/emit/avro"
+	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/reconcile"
@@ -29,6 +31,7 @@ type table struct {
 	filler  *toast.Filler
 	// reserved is the topic made ready for the first version.
 	reserved string
+	refusal  *refusal
 
 	// pending are decoded rows that have not been published. Between flushes they
 	// own their memory, of which they hold heldBytes.
@@ -68,7 +71,7 @@ func (s *session) touch(t *table) {
 func (s *session) loadTables() error {
 	var names []string
 	for _, stored := range s.state.Sorted() {
-		if t := s.table(stored.Name); len(t.History) > 0 {
+		if t := s.table(stored.Name); len(t.History) > 0 && !t.Absent {
 			names = append(names, t.History.Latest().Topic)
 		}
 	}
@@ -79,16 +82,13 @@ func (s *session) loadTables() error {
 	if err != nil {
 		return err
 	}
-	for name, topic := range existing {
-		s.topics[name] = &topic
-	}
 	for _, t := range s.ordered {
 		s.watcher.KnowHistory(t.Name, t.History)
 		if t.Absent {
 			continue
 		}
 		if len(t.History) > 0 {
-			if err := s.activate(t); err != nil {
+			if err := s.reactivate(t, existing); err != nil {
 				return err
 			}
 		}
@@ -102,9 +102,25 @@ func (s *session) loadTables() error {
 	return nil
 }
 
+// reactivate activates a table of an earlier session, unless its topic is refused.
+func (s *session) reactivate(t *table, existing map[string]kafka.Topic) error {
+	if topic, exists := existing[t.History.Latest().Topic]; exists && !replaced(t.TopicID, topic.ID) {
+		s.topics[topic.Name] = &topic
+	}
+	err := s.activate(t)
+	if problem, refused := errors.AsType[catalog.Problem](err); refused && t.refusal != nil {
+		s.forget(t, problem.Cause)
+		return nil
+	}
+	return err
+}
+
 // activate prepares to publish a table's latest version.
 func (s *session) activate(t *table) error {
 	v := t.History.Latest()
+	if err := s.admitTopic(t, s.specOf(v)); err != nil {
+		return err
+	}
 	m, err := mapping.Compile(v)
 	if err != nil {
 		return Permanent(err)
@@ -113,14 +129,20 @@ func (s *session) activate(t *table) error {
 	if err != nil {
 		return Permanent(err)
 	}
-	s.stopJobs(t)
-	if t.mapping != nil {
-		s.decoder.Unbind(t.mapping.Target)
-	}
+	s.deactivate(t)
 	t.mapping, t.filler = m, toast.NewFiller(s.cache, s.db, m)
 	topic, err := s.openTopic(t, v)
 	t.route = &emit.Route{Table: t.Name, Topic: topic, Codec: codec, OmitOversized: s.cfg.OnOversized == config.Omit}
 	return err
+}
+
+// deactivate undoes activate. The table must have no rows waiting.
+func (s *session) deactivate(t *table) {
+	s.stopJobs(t)
+	if t.mapping != nil {
+		s.decoder.Unbind(t.mapping.Target)
+	}
+	t.mapping, t.route, t.filler = nil, nil, nil
 }
 
 // forget notes that some of a table's changes are not being published. It is

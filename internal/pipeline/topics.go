@@ -3,9 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 
 	"pgcdc/catalog"
@@ -17,15 +15,24 @@ import (
 // reserveTopics makes the topics of many new tables with one request.
 func (s *session) reserveTopics(findings []watch.Finding) error {
 	var specs []kafka.TopicSpec
+	var names []string
 	taken := s.takenTopics()
 	for _, f := range findings {
 		if t := s.table(f.Name); f.Table != nil && len(f.Table.Problems) == 0 && len(t.History) == 0 && t.reserved == "" {
 			t.reserved = topics.Name(s.cfg.Name, t.Name, 1, taken)
-			taken = append(taken, t.reserved)
+			taken, names = append(taken, t.reserved), append(names, t.reserved)
 			specs = append(specs, topics.TableSpec(s.cfg, t.reserved, len(f.Table.Shape.Key) > 0 || t.poll != nil))
 		}
 	}
-	return s.ensureTopics(s.ctx, specs...)
+	if len(specs) == 0 {
+		return nil
+	}
+	// A topic that exists is vetted when its table is placed on it.
+	existing, err := s.kafka.DescribeTopics(s.ctx, names...)
+	if err != nil {
+		return err
+	}
+	return s.createTopics(s.ctx, slices.DeleteFunc(specs, func(spec kafka.TopicSpec) bool { return existing[spec.Name].Name != "" })...)
 }
 
 func (s *session) takenTopics() (names []string) {
@@ -37,12 +44,60 @@ func (s *session) takenTopics() (names []string) {
 	return names
 }
 
+// refusal is why a table cannot have its topic.
+type refusal struct {
+	spec    kafka.TopicSpec
+	problem catalog.Problem
+}
+
+// admitTopic lets the session write to a table's topic, if that exists, or fails
+// with a [catalog.Problem]. A refusal stands until watchTopics sees its cause go.
+func (s *session) admitTopic(t *table, spec kafka.TopicSpec) error {
+	if t.refusal != nil && t.refusal.spec.Name == spec.Name && topics.Compacted(t.refusal.spec.Settings) == topics.Compacted(spec.Settings) {
+		return t.refusal.problem
+	}
+	t.refusal = nil
+	var err error
+	if known := s.topics[spec.Name]; known != nil {
+		err = topics.RequireFit(s.cfg, *known, spec)
+	} else {
+		err = s.admit(s.ctx, spec, t.TopicID)
+	}
+	if problem, refused := errors.AsType[catalog.Problem](err); refused {
+		t.refusal = &refusal{spec, problem}
+		delete(s.topics, spec.Name)
+	}
+	return err
+}
+
+func (s *session) admit(ctx context.Context, spec kafka.TopicSpec, usedID string) error {
+	topic, err := s.vetTopic(ctx, spec, usedID)
+	if topic != nil && err == nil {
+		s.topics[spec.Name] = topic
+	}
+	return err
+}
+
+// vetTopic returns nil for a topic that does not exist. It does not read the one
+// with the id that the pipeline has used. Any goroutine may call it.
+func (s *session) vetTopic(ctx context.Context, spec kafka.TopicSpec, usedID string) (*kafka.Topic, error) {
+	described, err := s.kafka.DescribeTopics(ctx, spec.Name)
+	switch topic, exists := described[spec.Name]; {
+	case !exists:
+		return nil, err
+	case usedID != "" && topic.ID == usedID:
+		return &topic, topics.RequireFit(s.cfg, topic, spec)
+	default:
+		return &topic, topics.Vet(ctx, s.cfg, s.kafka, topic, spec)
+	}
+}
+
 // openTopic returns a version's topic with the partitions that it had at first,
 // so that no key moves if more are added.
 func (s *session) openTopic(t *table, v *catalog.Version) (*kafka.Topic, error) {
 	found := s.topics[v.Topic]
 	lost := t.Partitions > 0 && (found == nil || found.Partitions < t.Partitions || replaced(t.TopicID, found.ID))
-	if err := s.ensureTopics(s.ctx, topics.TableSpec(s.cfg, v.Topic, len(v.Key) > 0)); err != nil {
+	if err := s.createTopics(s.ctx, s.specOf(v)); err != nil {
 		return nil, err
 	}
 	topic := *s.topics[v.Topic]
@@ -65,7 +120,30 @@ func (s *session) openTopic(t *table, v *catalog.Version) (*kafka.Topic, error) 
 
 func replaced(id, now string) bool { return id != "" && now != "" && id != now }
 
+func (s *session) specOf(v *catalog.Version) kafka.TopicSpec {
+	return topics.TableSpec(s.cfg, v.Topic, len(v.Key) > 0)
+}
+
+// ensureTopics prepares the pipeline's own topics, and refuses one of another
+// program that it would write notices to. Reading the state shows whose that is,
+// and the pipeline never writes requests.
 func (s *session) ensureTopics(ctx context.Context, specs ...kafka.TopicSpec) error {
+	for _, spec := range specs {
+		if s.topics[spec.Name] != nil || spec.Name == topics.State(s.cfg.Name) || spec.Name == topics.Control(s.cfg.Name) {
+			continue
+		}
+		switch err := s.admit(ctx, spec, ""); {
+		case is[catalog.Problem](err):
+			return fatalf("%s", err.Error()) // It is no one table's problem.
+		case err != nil:
+			return err
+		}
+	}
+	return s.createTopics(ctx, specs...)
+}
+
+// createTopics makes those of the topics that the session has not admitted.
+func (s *session) createTopics(ctx context.Context, specs ...kafka.TopicSpec) error {
 	specs = slices.DeleteFunc(specs, func(spec kafka.TopicSpec) bool { return s.topics[spec.Name] != nil })
 	if len(specs) == 0 {
 		return nil
@@ -76,36 +154,6 @@ func (s *session) ensureTopics(ctx context.Context, specs ...kafka.TopicSpec) er
 	}
 	if errors.Is(err, kafka.ErrTooFewBrokers) && s.state.Exists() {
 		return errors.New(err.Error()) // there were enough for the state, so it is worth waiting
-	}
-	return err
-}
-
-// watchTopics ends the session if a table's topic has been deleted, so that the
-// next one fills it again. A write would not show that it has been made anew.
-func (s *session) watchTopics() error {
-	known, listed := map[string]string{}, make(chan struct{})
-	s.post(func() error {
-		for _, t := range s.ordered {
-			if t.route != nil && !t.Absent {
-				known[t.route.Topic.Name] = t.route.Topic.ID
-			}
-		}
-		close(listed)
-		return nil
-	})
-	select {
-	case <-listed:
-	case <-s.ctx.Done():
-		return nil
-	}
-	if len(known) == 0 {
-		return nil
-	}
-	ids, err := s.kafka.TopicIDs(s.ctx, slices.Collect(maps.Keys(known))...)
-	for name, id := range known {
-		if now, exists := ids[name]; err == nil && (!exists || replaced(id, now)) {
-			return fmt.Errorf("topic %s has been deleted", name)
-		}
 	}
 	return err
 }

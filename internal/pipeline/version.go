@@ -97,6 +97,9 @@ func (s *session) place(t *table, v *catalog.Version, d *catalog.Difference) (*c
 	}
 	// No topic can hold two kinds of key.
 	if d.Class != catalog.Breaking || policy == config.BreakSameTopic && !d.KeyChanged {
+		if err := s.admitTopic(t, s.specOf(v)); err != nil {
+			return nil, err
+		}
 		v.KeyID = t.History.Latest().KeyID
 		err := s.schemas.register(s.ctx, s.state, v)
 		if !errors.Is(err, registry.ErrIncompatible) {
@@ -125,15 +128,32 @@ func (s *session) stopAt(t *table, d catalog.Difference, fix string) error {
 	return fatalf("table %s has a breaking change at %s: %s\n  fix: %s", t.Name, s.position, d, fix)
 }
 
-func (s *session) placeOnNewTopic(t *table, v *catalog.Version, generation int) error {
+func (s *session) placeOnNewTopic(t *table, v *catalog.Version, generation int) (err error) {
 	if v.Generation, v.Topic = generation, t.reserved; v.Topic == "" {
 		v.Topic = topics.Name(s.cfg.Name, t.Name, generation, s.takenTopics())
 	}
-	t.reserved = ""
-	err := s.schemas.register(s.ctx, s.state, v)
-	if errors.Is(err, registry.ErrIncompatible) {
-		return fatalf("topic %s has schemas from elsewhere in the registry: %w\n  fix: delete its subjects, or give the pipeline another name", v.Topic, err)
+	spec := s.specOf(v)
+	if previous := t.History.Latest(); previous != nil {
+		if spec, err = topics.SuccessorSpec(s.ctx, s.cfg, s.kafka, previous, v.Topic, len(v.Key) > 0); err != nil {
+			return err
+		}
 	}
+	if err := s.admitTopic(t, spec); err != nil {
+		return err
+	}
+	if err := s.createTopics(s.ctx, spec); err != nil {
+		return err
+	}
+	err = s.schemas.register(s.ctx, s.state, v)
+	if errors.Is(err, registry.ErrIncompatible) {
+		// An expired table of the same name may have left them, so only this table waits.
+		return catalog.Problem{
+			Kind:  topics.Foreign,
+			Cause: fmt.Sprintf("topic %s has schemas from elsewhere in the registry, which refuses those of %s", v.Topic, t.Name),
+			Fix:   fmt.Sprintf("delete the subjects %[1]s-key and %[1]s-value and restart, or give the pipeline another name", v.Topic),
+		}
+	}
+	t.reserved = ""
 	return err
 }
 

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -178,6 +179,12 @@ func (p *prefix) resume(ctx context.Context) (err error) {
 	for _, name := range p.state.Topics() {
 		if _, exists := p.topics[name]; !exists {
 			return fmt.Errorf("topic %s has been deleted, with what was already written"+fixByPrefix, name)
+		}
+		err := topics.RequireOurs(ctx, p.env.Config, p.env.Kafka, name)
+		if problem, foreign := errors.AsType[catalog.Problem](err); foreign {
+			return errors.New(problem.Cause + fixByPrefix)
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil

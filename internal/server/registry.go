@@ -14,7 +14,8 @@ import (
 // ServeRegistry serves a pipeline's built-in registry until ctx ends. It follows
 // the state, so it has each schema about as soon as a consumer has its first record.
 func ServeRegistry(ctx context.Context, cfg *config.Config, client *kafka.Client) error {
-	st, err := state.Load(ctx, client, cfg.Name)
+	states := state.NewReader(cfg.Name)
+	st, err := states.Load(ctx, client)
 	if err != nil {
 		return err
 	}
@@ -28,7 +29,7 @@ func ServeRegistry(ctx context.Context, cfg *config.Config, client *kafka.Client
 		return err
 	}
 	defer stop()
-	err = state.FollowSchemas(ctx, client, cfg.Name, func(e registry.Entry) { builtin.Add(e) })
+	err = states.FollowSchemas(ctx, client, &builtin)
 	if ctx.Err() != nil {
 		return nil
 	}

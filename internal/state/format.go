@@ -14,8 +14,13 @@ import (
 	"pgcdc/slot"
 )
 
-// format is the version of the state's keys and JSON.
-const format = 1
+// The versions of the state's keys and JSON. A state keeps the first format until
+// something is removed from it, so that until then earlier releases can open it.
+const (
+	formatGrowing = 1
+	// formatRemoving has tombstones, and says how many versions each table has.
+	formatRemoving = 2
+)
 
 // ErrUnreadable means that the state is damaged, or from a later release.
 var ErrUnreadable = errors.New("the state cannot be read")
@@ -32,9 +37,42 @@ const (
 	kindBarrier     = "barrier" // no part of the state; see Reader.ReadAsOwner
 )
 
+var kinds = []string{kindSource, kindCheckpoint, kindWindow, kindTable, kindFingerprint, kindVersion, kindSchema, kindBarrier}
+
+func keyOf(parts ...any) string {
+	return fmt.Sprintf("%v"+strings.Repeat("/%v", len(parts)-1), parts...)
+}
+
+func kindOf(key string) string {
+	kind, _, _ := strings.Cut(key, "/")
+	return kind
+}
+
 type sourceRecord struct {
 	Format int `json:"format"`
+	// Removals counts the commits with tombstones, so that a reader can tell that it
+	// may have missed some.
+	Removals int `json:"removals,omitempty"`
 	Source
+}
+
+type tableRecord struct {
+	*Table
+	// Versions is nil in a record that was written before the first removal.
+	Versions *int `json:"versions,omitempty"`
+}
+
+// missingVersion returns the number of the first version that the table lacks, or 0.
+func (r tableRecord) missingVersion() int {
+	for i, v := range r.History {
+		if v.Number != i+1 || v.Schema == nil {
+			return i + 1
+		}
+	}
+	if r.Versions != nil && len(r.History) < *r.Versions {
+		return len(r.History) + 1
+	}
+	return 0
 }
 
 type fingerprintRecord struct {
@@ -46,10 +84,13 @@ type fingerprintRecord struct {
 type saved struct {
 	source       Source
 	window       []slot.Mark
-	schemas      int
+	removals     int
+	schemas      map[string]bool // by key
 	touched      map[*Table]bool
 	fingerprints map[*Table]*catalog.Fingerprint
 	versions     map[*catalog.Version]bool
+	// obsolete are the keys that await a tombstone.
+	obsolete []string
 }
 
 // Touch notes that a table has changed.
@@ -57,27 +98,40 @@ func (s *State) Touch(t *Table) { s.saved.touched[t] = true }
 
 // Changed reports whether anything but the checkpoint waits to be saved.
 func (s *State) Changed() bool {
-	return len(s.saved.touched) > 0 || s.Source != s.saved.source || !slices.Equal(s.Window, s.saved.window)
+	return len(s.saved.touched) > 0 || len(s.saved.obsolete) > 0 || s.Source != s.saved.source || !slices.Equal(s.Window, s.saved.window)
 }
 
-// Save passes the checkpoint, and every record that has changed, to put.
+// Save passes the checkpoint, and every record that has changed, to put. A nil
+// value is a tombstone.
 func (s *State) Save(put func(key, value []byte)) (err error) {
 	write := func(value any, key ...any) {
 		text, marshalErr := json.Marshal(value)
 		err = errors.Join(err, marshalErr)
-		put(fmt.Appendf(nil, "%v"+strings.Repeat("/%v", len(key)-1), key...), text)
+		put([]byte(keyOf(key...)), text)
 	}
-	if s.Source != s.saved.source {
-		write(sourceRecord{format, s.Source}, kindSource)
+	// Tombstones go first, since a new table may have taken a removed one's keys.
+	for _, key := range s.saved.obsolete {
+		put([]byte(key), nil)
+	}
+	removing := len(s.saved.obsolete) > 0
+	if removing {
+		s.saved.removals++
+	}
+	if removing || s.Source != s.saved.source {
+		write(sourceRecord{s.format(), s.saved.removals, s.Source}, kindSource)
 	}
 	if !slices.Equal(s.Window, s.saved.window) {
 		write(s.Window, kindWindow)
 	}
-	for _, e := range s.Schemas[s.saved.schemas:] {
+	for _, e := range s.unsavedSchemas() {
 		write(e, kindSchema, e.Subject, e.Version)
 	}
 	for t := range s.saved.touched {
-		write(t, kindTable, t.Name)
+		r := tableRecord{Table: t}
+		if s.format() == formatRemoving {
+			r.Versions = new(len(t.History))
+		}
+		write(r, kindTable, t.Name)
 		if t.Fingerprint != s.saved.fingerprints[t] {
 			write(fingerprintRecord{t.Name, t.Fingerprint}, kindFingerprint, t.Name)
 		}
@@ -89,11 +143,25 @@ func (s *State) Save(put func(key, value []byte)) (err error) {
 	}
 	write(s.Checkpoint, kindCheckpoint)
 	s.markSaved()
+	s.saved.obsolete = nil
 	return err
 }
 
+func (s *State) format() int {
+	if s.saved.removals > 0 {
+		return formatRemoving
+	}
+	return formatGrowing
+}
+
+// unsavedSchemas are the last ones, as new schemas are appended.
+func (s *State) unsavedSchemas() []registry.Entry { return s.Schemas[len(s.saved.schemas):] }
+
 func (s *State) markSaved() {
-	s.saved.source, s.saved.window, s.saved.schemas = s.Source, s.Window, len(s.Schemas)
+	s.saved.source, s.saved.window = s.Source, s.Window
+	for _, e := range s.unsavedSchemas() {
+		s.saved.schemas[keyOf(kindSchema, e.Subject, e.Version)] = true
+	}
 	for t := range s.saved.touched {
 		s.saved.fingerprints[t] = t.Fingerprint
 		for _, v := range t.History {
@@ -110,23 +178,28 @@ func Parse(records map[string][]byte) (*State, error) {
 		return s, nil
 	}
 	var source sourceRecord
-	if err := json.Unmarshal(records[kindSource], &source); err == nil && source.Format > format {
-		return nil, fmt.Errorf("%w: it has format %d, and this release knows format %d\n  fix: upgrade pgcdc", ErrUnreadable, source.Format, format)
-	} else if err != nil || source.Format != format || records[kindCheckpoint] == nil {
+	switch err := json.Unmarshal(records[kindSource], &source); {
+	case err == nil && source.Format > formatRemoving:
+		return nil, fmt.Errorf("%w: it has format %d, and this release knows formats up to %d\n  fix: upgrade pgcdc", ErrUnreadable, source.Format, formatRemoving)
+	case err != nil || source.Format < formatGrowing || records[kindCheckpoint] == nil:
 		return nil, damaged(errors.New("its source or checkpoint record is missing"))
 	}
-	s.Source = source.Source
+	s.Source, s.saved.removals = source.Source, source.Removals
+	tables := map[record.Table]tableRecord{}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
-		if err := s.parse(key, records[key]); err != nil {
+		if err := s.parse(key, records[key], tables); err != nil {
 			return nil, damaged(fmt.Errorf("record %q: %w", key, err))
 		}
 	}
 	for _, t := range s.Tables {
 		slices.SortFunc(t.History, func(a, b *catalog.Version) int { return a.Number - b.Number })
-		for i, v := range t.History {
-			if v.Number != i+1 || v.Schema == nil {
-				return nil, damaged(fmt.Errorf("version %d of %s is missing", i+1, t.Name))
-			}
+	}
+	if s.format() == formatRemoving {
+		s.removeLeftovers(tables)
+	}
+	for _, t := range s.Tables {
+		if missing := (tableRecord{t, tables[t.Name].Versions}).missingVersion(); missing != 0 {
+			return nil, damaged(fmt.Errorf("version %d of %s is missing", missing, t.Name))
 		}
 		s.Touch(t)
 	}
@@ -134,8 +207,8 @@ func Parse(records map[string][]byte) (*State, error) {
 	return s, nil
 }
 
-func (s *State) parse(key string, value []byte) error {
-	switch kind, _, _ := strings.Cut(key, "/"); kind {
+func (s *State) parse(key string, value []byte, tables map[record.Table]tableRecord) error {
+	switch kindOf(key) {
 	case kindSource:
 		return nil
 	case kindCheckpoint:
@@ -149,10 +222,13 @@ func (s *State) parse(key string, value []byte) error {
 	case kindVersion:
 		return with(value, func(v *catalog.Version) { s.Table(v.Table).History = append(s.Table(v.Table).History, v) })
 	case kindTable:
-		return with(value, func(t *Table) {
-			t.History, t.Fingerprint = s.Table(t.Name).History, s.Table(t.Name).Fingerprint
-			s.Tables[t.Name] = t
-		})
+		r := tableRecord{Table: &Table{}}
+		if err := json.Unmarshal(value, &r); err != nil {
+			return err
+		}
+		r.History, r.Fingerprint = s.Table(r.Name).History, s.Table(r.Name).Fingerprint
+		s.Tables[r.Name], tables[r.Name] = r.Table, r
+		return nil
 	}
 	return errors.New("pgcdc writes no such record")
 }

@@ -78,7 +78,7 @@ func TestOnlyChangesAreSaved(t *testing.T) {
 
 func TestUnreadableStates(t *testing.T) {
 	for cause, damage := range map[string]func(map[string][]byte){
-		"upgrade pgcdc":                         func(r map[string][]byte) { r["source"] = []byte(`{"format": 2}`) },
+		"upgrade pgcdc":                         func(r map[string][]byte) { r["source"] = []byte(`{"format": 3}`) },
 		"checkpoint record is missing":          func(r map[string][]byte) { delete(r, "checkpoint") },
 		"version 1 of public.orders is missing": func(r map[string][]byte) { delete(r, "version/public.orders/1") },
 		`record "table/public.big"`:             func(r map[string][]byte) { r["table/public.big"] = []byte("{") },

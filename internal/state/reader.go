@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"pgcdc/emit/kafka"
 	"pgcdc/emit/registry"
@@ -17,6 +18,8 @@ type Reader struct {
 	topic   string
 	records map[string][]byte
 	next    int64
+	// removals is that of the last state read.
+	removals int
 }
 
 // NewReader reads the state of the named pipeline.
@@ -51,9 +54,12 @@ func (r *Reader) ReadAsOwner(ctx context.Context, client *kafka.Client) (*State,
 type offsetsFunc func(ctx context.Context, topic string) ([]kafka.Span, error)
 
 func (r *Reader) read(ctx context.Context, client *kafka.Client, offsets offsetsFunc) (*State, error) {
+	resumed, removals := r.next > 0, r.removals
 	s, err := r.advance(ctx, client, offsets)
-	if errors.Is(err, ErrUnreadable) {
-		// During a slow read, compaction may remove records whose successors lie past its end.
+	// During a slow read, compaction may remove records whose successors lie past its
+	// end. Between two reads, it may remove tombstones.
+	if errors.Is(err, ErrUnreadable) || resumed && r.removals != removals {
+		r.rewind()
 		return r.advance(ctx, client, offsets)
 	}
 	return s, err
@@ -68,17 +74,11 @@ func (r *Reader) advance(ctx context.Context, client *kafka.Client, offsets offs
 	}
 	end := spans[0].End
 	if end < r.next { // the topic was made anew, or this broker lags
-		r.records, r.next = map[string][]byte{}, 0
+		r.rewind()
 	}
 	if end > r.next {
-		err = client.Read(ctx, r.topic, 0, r.next, end, func(record kafka.Record) error {
-			if string(record.Key) != kindBarrier {
-				r.records[string(record.Key)] = bytes.Clone(record.Value)
-			}
-			return nil
-		})
-		if err != nil {
-			r.records, r.next = map[string][]byte{}, 0
+		if err := client.Read(ctx, r.topic, 0, r.next, end, r.apply); err != nil {
+			r.rewind()
 			return nil, err
 		}
 	}
@@ -87,7 +87,24 @@ func (r *Reader) advance(ctx context.Context, client *kafka.Client, offsets offs
 	if err != nil {
 		return nil, fmt.Errorf("topic %s: %w", r.topic, err)
 	}
+	r.removals = s.saved.removals
 	return s, nil
+}
+
+func (r *Reader) rewind() { r.records, r.next = map[string][]byte{}, 0 }
+
+func (r *Reader) apply(record kafka.Record) error {
+	switch key := string(record.Key); {
+	case len(r.records) == 0 && !slices.Contains(kinds, kindOf(key)):
+		return fmt.Errorf("%w: topic %s holds another program's records, such as the one at offset %d\n  fix: give the pipeline another name",
+			ErrUnreadable, r.topic, record.Offset)
+	case key == kindBarrier:
+	case record.Value == nil:
+		delete(r.records, key)
+	default:
+		r.records[key] = bytes.Clone(record.Value)
+	}
+	return nil
 }
 
 // Load peeks at the state of a pipeline that must have run.
@@ -104,13 +121,19 @@ func (r *Reader) Load(ctx context.Context, client *kafka.Client) (*State, error)
 	return s, err
 }
 
-// FollowSchemas calls each for every schema of the built-in registry, old and
-// new, until ctx ends.
-func FollowSchemas(ctx context.Context, client *kafka.Client, pipeline string, each func(registry.Entry)) error {
-	return client.Follow(ctx, topics.State(pipeline), 0, 0, func(r kafka.Record) error {
-		if !bytes.HasPrefix(r.Key, []byte(kindSchema+"/")) {
-			return nil
+// FollowSchemas keeps a registry up with the state, from the last read until ctx ends.
+func (r *Reader) FollowSchemas(ctx context.Context, client *kafka.Client, builtin *registry.Builtin) error {
+	return client.Follow(ctx, r.topic, 0, r.next, func(record kafka.Record) error {
+		switch kind := kindOf(string(record.Key)); {
+		case kind == kindSchema && record.Value != nil:
+			return with(record.Value, func(e *registry.Entry) { builtin.Add(*e) })
+		case kind == kindSource:
+			// Every removal writes this record, which outlasts the tombstones. If the
+			// read fails, the removed schemas are served until the next one.
+			if s, err := r.Peek(ctx, client); err == nil && r.next > record.Offset {
+				builtin.Load(s.Schemas)
+			}
 		}
-		return with(r.Value, func(e *registry.Entry) { each(*e) })
+		return nil
 	})
 }

@@ -22,7 +22,7 @@ type State struct {
 	// Window says where the slot was at what time, back to the replay window's start.
 	Window []slot.Mark
 	Tables map[record.Table]*Table
-	// Schemas are those of the built-in registry. They are only appended to.
+	// Schemas are those of the built-in registry. New ones are appended.
 	Schemas []registry.Entry
 
 	saved saved
@@ -31,7 +31,7 @@ type State struct {
 // New is the state of a pipeline that has never run.
 func New() *State {
 	return &State{Tables: map[record.Table]*Table{}, saved: saved{
-		touched: map[*Table]bool{}, fingerprints: map[*Table]*catalog.Fingerprint{}, versions: map[*catalog.Version]bool{},
+		schemas: map[string]bool{}, touched: map[*Table]bool{}, fingerprints: map[*Table]*catalog.Fingerprint{}, versions: map[*catalog.Version]bool{},
 	}}
 }
 

@@ -31,7 +31,9 @@ type Table struct {
 	Refilled record.LSN `json:"refilled,omitempty"`
 
 	// Absent says that the name is no longer that of a selected table.
-	Absent   bool              `json:"absent,omitempty"`
+	Absent bool `json:"absent,omitempty"`
+	// GoneAt is an LSN by which an absent table had gone.
+	GoneAt   record.LSN        `json:"gone_at,omitempty"`
 	Problems []catalog.Problem `json:"problems,omitempty"`
 	// Alarm describes a breaking change that nobody has accepted yet.
 	Alarm string `json:"alarm,omitempty"`
@@ -136,8 +138,13 @@ func (t *Table) Condition() string {
 // maxUnsettled bounds the state. The oldest spans are merged, which errs on the safe side.
 const maxUnsettled = 32
 
-// Settle opens or closes the last unsettled span at an LSN, to match the table.
+// Settle records how the table stands at an LSN: whether it is gone, and whether
+// its topic is known to equal it.
 func (t *Table) Settle(at record.LSN) {
+	t.GoneAt = 0
+	if t.Absent {
+		t.GoneAt = at
+	}
 	settled := t.Fingerprint != nil && t.Copy == nil && len(t.Keys) == 0 && !t.Stale.Needed()
 	t.Unsettled = t.Unsettled.Set(!settled, at)
 	if len(t.Unsettled) > maxUnsettled {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"pgcdc/catalog"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/postgres"
@@ -104,16 +105,38 @@ func (p *Plan) AddTopics(ctx context.Context, cfg *config.Config, db *postgres.D
 	if s.Source.Registry != "" {
 		p.Kept = append(p.Kept, "the topics' subjects in the registry at "+s.Source.Registry)
 	}
-	names := slices.Concat(s.Topics(), []string{topics.DeadLetters(cfg.Name), topics.Schemas(cfg.Name), topics.Control(cfg.Name), topics.State(cfg.Name)})
+	names := slices.Concat(s.Topics(), topics.Own(cfg.Name))
 	existing, err := client.DescribeTopics(ctx, names...)
+	if err != nil {
+		return err
+	}
 	var items []Item
 	for _, name := range names {
-		if _, exists := existing[name]; exists {
+		if _, exists := existing[name]; !exists {
+			continue
+		}
+		switch foreign, err := holdsForeignRecords(ctx, cfg, client, name); {
+		case err != nil:
+			return err
+		case foreign:
+			p.Kept = append(p.Kept, "topic "+name+", which holds another program's records")
+		default:
 			items = append(items, Item{"topic", name, "", func(ctx context.Context) error { return deleteTopic(ctx, cfg, db, client, name) }})
 		}
 	}
 	p.Items = append(items, p.Items...)
-	return err
+	return nil
+}
+
+func holdsForeignRecords(ctx context.Context, cfg *config.Config, client *kafka.Client, name string) (bool, error) {
+	if name == topics.State(cfg.Name) {
+		return false, nil // or the state could not have been read
+	}
+	err := topics.RequireOurs(ctx, cfg, client, name)
+	if _, foreign := errors.AsType[catalog.Problem](err); foreign {
+		return true, nil
+	}
+	return false, err
 }
 
 // deleteTopic looks at the slot again, since the pipeline may have been started meanwhile.

@@ -24,6 +24,11 @@ func Schemas(pipeline string) string { return pipeline + ".schemas" }
 // DeadLetters is the topic of rows that broke their contract.
 func DeadLetters(pipeline string) string { return pipeline + ".dead-letters" }
 
+// Own lists the topics that belong to no table, with the state last.
+func Own(pipeline string) []string {
+	return []string{DeadLetters(pipeline), Schemas(pipeline), Control(pipeline), State(pipeline)}
+}
+
 // TransactionalID is the id under which a pipeline or replay produces.
 func TransactionalID(name string) string { return name + ".pgcdc" }
 

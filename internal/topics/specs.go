@@ -1,16 +1,33 @@
 package topics
 
 import (
+	"context"
+	"maps"
 	"strconv"
+	"strings"
 	"time"
 
+	"pgcdc/catalog"
 	"pgcdc/emit"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 )
 
-// compactionLag is how long a keyed topic keeps every record.
-const compactionLag = 7 * 24 * time.Hour
+// Kafka's names for the settings that time compaction.
+const (
+	CompactionLag      = "min.compaction.lag.ms"
+	CompactionDeadline = "max.compaction.lag.ms"
+	TombstoneLife      = "delete.retention.ms"
+	SegmentAge         = "segment.ms"
+)
+
+// history is how long a keyed topic keeps every record, and then its tombstones.
+const history = 7 * 24 * time.Hour
+
+// Compacted reports whether a topic with these settings is compacted.
+func Compacted(settings map[string]string) bool {
+	return strings.Contains(settings[kafka.CleanupPolicy], "compact")
+}
 
 // TableSpec describes a table's topic. A table without a key is one ordered log.
 func TableSpec(cfg *config.Config, name string, keyed bool) kafka.TopicSpec {
@@ -18,9 +35,37 @@ func TableSpec(cfg *config.Config, name string, keyed bool) kafka.TopicSpec {
 	if keyed {
 		spec.Partitions = cfg.Partitions
 	} else {
-		spec.Settings["cleanup.policy"] = "delete"
+		spec.Settings[kafka.CleanupPolicy] = "delete"
 	}
 	return spec
+}
+
+// SuccessorSpec describes the topic that follows the one of a version, and takes
+// after it in all that does not depend on having a key.
+func SuccessorSpec(ctx context.Context, cfg *config.Config, client *kafka.Client, v *catalog.Version, name string, keyed bool) (kafka.TopicSpec, error) {
+	spec := TableSpec(cfg, name, keyed)
+	described, err := client.DescribeTopics(ctx, v.Topic)
+	before, exists := described[v.Topic]
+	if !exists {
+		return spec, err
+	}
+	wasKeyed, policy := len(v.Key) > 0, spec.Settings[kafka.CleanupPolicy]
+	if keyed && wasKeyed {
+		policy = before.Settings[kafka.CleanupPolicy] // even if that is only the broker's default
+	}
+	if keyed && (wasKeyed || before.Partitions > 1) {
+		spec.Partitions = before.Partitions
+	}
+	maps.Copy(spec.Settings, portable(before.Overrides))
+	spec.Settings[kafka.CleanupPolicy], spec.ReplicationFactor = policy, before.Replicas
+	return spec, nil
+}
+
+// portable leaves out the settings that a reassignment of partitions puts on a topic.
+func portable(settings map[string]string) map[string]string {
+	settings = maps.Clone(settings)
+	maps.DeleteFunc(settings, func(name, _ string) bool { return strings.HasSuffix(name, ".throttled.replicas") })
+	return settings
 }
 
 // DeadLettersSpec describes the topic of dead letters.
@@ -31,26 +76,32 @@ func SchemasSpec(cfg *config.Config) kafka.TopicSpec { return journal(cfg, Schem
 
 // ControlSpec describes the topic of requests.
 func ControlSpec(cfg *config.Config) kafka.TopicSpec {
-	return single(cfg, Control(cfg.Name), map[string]string{"cleanup.policy": "delete"})
+	return single(cfg, Control(cfg.Name), map[string]string{kafka.CleanupPolicy: "delete"})
 }
 
 // StateSpec describes the state topic of the pipeline or replay with that name.
-// Only closed segments are compacted, so short ones keep recovery quick.
+//
+// Every commit adds a checkpoint and a transaction marker, and every start reads
+// the topic. Kafka compacts only closed segments, and keeps markers as long as
+// tombstones, so both times are short.
 func StateSpec(cfg *config.Config, name string) kafka.TopicSpec {
 	return single(cfg, State(name), map[string]string{
-		"cleanup.policy":            "compact",
+		kafka.CleanupPolicy:         "compact",
 		"segment.bytes":             strconv.Itoa(8 << 20),
 		"max.message.bytes":         strconv.Itoa(8 << 20),
-		"segment.ms":                milliseconds(10 * time.Minute),
+		SegmentAge:                  milliseconds(30 * time.Second),
+		TombstoneLife:               milliseconds(time.Minute),
+		CompactionLag:               "0",
 		"min.cleanable.dirty.ratio": "0.1",
 	})
 }
 
 func journal(cfg *config.Config, name string) kafka.TopicSpec {
 	return single(cfg, name, map[string]string{
-		"cleanup.policy":        "compact",
-		"min.compaction.lag.ms": milliseconds(compactionLag),
-		"max.message.bytes":     strconv.Itoa(emit.MaxRecordBytes),
+		kafka.CleanupPolicy: "compact",
+		CompactionLag:       milliseconds(history),
+		TombstoneLife:       milliseconds(history),
+		"max.message.bytes": strconv.Itoa(emit.MaxRecordBytes),
 	})
 }
 

@@ -1,0 +1,90 @@
+package state
+
+import (
+	"slices"
+
+	"pgcdc/catalog"
+	"pgcdc/emit/registry"
+	"pgcdc/record"
+)
+
+// Remove takes a table out of the state, with its versions and their schemas.
+func (s *State) Remove(t *Table) {
+	s.saved.obsolete = append(s.saved.obsolete, keyOf(kindTable, t.Name), keyOf(kindFingerprint, t.Name))
+	s.removeVersions(t, 0)
+	delete(s.Tables, t.Name)
+	delete(s.saved.touched, t)
+	delete(s.saved.fingerprints, t)
+	s.removeUnusedSchemas()
+}
+
+// removeVersions removes the versions of a table that have a number above last.
+func (s *State) removeVersions(t *Table, last int) {
+	kept := 0
+	for _, v := range t.History {
+		if v.Number <= last {
+			kept++
+			continue
+		}
+		s.saved.obsolete = append(s.saved.obsolete, keyOf(kindVersion, t.Name, v.Number))
+		delete(s.saved.versions, v)
+	}
+	t.History = t.History[:kept]
+}
+
+// schemaUse is a schema under one subject.
+type schemaUse struct {
+	subject string
+	id      int32
+}
+
+func schemasOf(v *catalog.Version) []schemaUse {
+	uses := []schemaUse{{v.Topic + "-value", v.ValueID}}
+	if v.KeyID != 0 {
+		uses = append(uses, schemaUse{v.Topic + "-key", v.KeyID})
+	}
+	return uses
+}
+
+func (s *State) removeUnusedSchemas() {
+	used := map[schemaUse]bool{}
+	for _, t := range s.Tables {
+		for _, v := range t.History {
+			for _, use := range schemasOf(v) {
+				used[use] = true
+			}
+		}
+	}
+	s.Schemas = slices.DeleteFunc(s.Schemas, func(e registry.Entry) bool {
+		if used[schemaUse{e.Subject, e.ID}] {
+			return false
+		}
+		key := keyOf(kindSchema, e.Subject, e.Version)
+		s.saved.obsolete = append(s.saved.obsolete, key)
+		delete(s.saved.schemas, key)
+		return true
+	})
+}
+
+// removeLeftovers finishes the removals whose tombstones were missed. Kafka keeps
+// those only briefly, so a slow reader or a replica that was down can be left with
+// any part of a removed table, even beside a later table of the same name.
+func (s *State) removeLeftovers(records map[record.Table]tableRecord) {
+	stored := map[schemaUse]bool{}
+	for _, e := range s.Schemas {
+		stored[schemaUse{e.Subject, e.ID}] = true
+	}
+	lacksSchema := func(v *catalog.Version) bool {
+		return s.Source.Registry == "" && slices.ContainsFunc(schemasOf(v), func(use schemaUse) bool { return !stored[use] })
+	}
+	for _, t := range s.Tables {
+		r, listed := records[t.Name]
+		if r.Versions != nil {
+			s.removeVersions(t, *r.Versions)
+		}
+		if !listed || t.Absent && (r.missingVersion() != 0 || slices.ContainsFunc(t.History, lacksSchema)) {
+			s.Remove(t)
+		}
+	}
+	s.removeUnusedSchemas()
+}
