@@ -14,6 +14,7 @@ func (s *session) startBackground() {
 	s.every(time.Second, s.monitor)
 	s.every(s.cfg.WatchEvery, s.watch)
 	s.every(s.cfg.WatchEvery, s.watchTopics)
+	s.every(s.cfg.WatchEvery, s.expirer())
 	s.every(time.Second, s.windowKeeper())
 	next := s.state.Checkpoint.Control
 	s.background.Go(func() { s.fail(s.followRequests(next)) })
