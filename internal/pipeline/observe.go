@@ -60,6 +60,7 @@ func (s *session) observe(t *table, f watch.Finding, at record.Origin) error {
 		slog.Info("the table is gone or no longer selected; its topic is kept", "table", t.Name)
 		s.forget(t, "it was gone for a while")
 		s.setLeaves(t, nil, at.Position.Commit)
+		s.retire(t)
 		t.Problems, t.Copy, t.Queued, t.Stale, t.Keys = nil, nil, catalog.Repair{}, catalog.Repair{}, nil
 		return nil
 	}
