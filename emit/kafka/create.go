@@ -70,7 +70,7 @@ func (c *Client) createMissing(ctx context.Context, names []string, specs []Topi
 		}
 	}
 	for len(pending) > 0 {
-		if err := c.createOrNegotiate(ctx, pending); err != nil {
+		if err := c.createOrNegotiate(ctx, l.controller, pending); err != nil {
 			return err
 		}
 	}
@@ -79,12 +79,12 @@ func (c *Client) createMissing(ctx context.Context, names []string, specs []Topi
 
 // createOrNegotiate takes the topics that it creates off pending. For those that
 // the policy refuses it finds allowed settings, once for each kind.
-func (c *Client) createOrNegotiate(ctx context.Context, pending map[string]TopicSpec) error {
+func (c *Client) createOrNegotiate(ctx context.Context, controller string, pending map[string]TopicSpec) error {
 	var specs []TopicSpec
 	for _, name := range slices.Sorted(maps.Keys(pending)) {
 		specs = append(specs, c.withinPolicy(pending[name]))
 	}
-	answers, err := c.create(ctx, specs, forReal)
+	answers, err := c.create(ctx, controller, specs, forReal)
 	if err != nil {
 		return err
 	}
@@ -137,12 +137,12 @@ type creation struct {
 const forReal, validateOnly = false, true
 
 // create returns an answer for each of the specs, by name.
-func (c *Client) create(ctx context.Context, specs []TopicSpec, onlyValidate bool) (map[string]creation, error) {
+func (c *Client) create(ctx context.Context, controller string, specs []TopicSpec, onlyValidate bool) (map[string]creation, error) {
 	answers := map[string]creation{}
 	for len(specs) > 0 {
 		request := createRequest(specs)
 		request.ValidateOnly, specs = onlyValidate, specs[len(request.Topics):]
-		response, err := c.sendCreate(ctx, request)
+		response, err := c.sendCreate(ctx, controller, request)
 		if err != nil {
 			return nil, err
 		}
@@ -160,13 +160,9 @@ func (c *Client) create(ctx context.Context, specs []TopicSpec, onlyValidate boo
 	return answers, nil
 }
 
-func (c *Client) sendCreate(ctx context.Context, request *createtopics.Request) (response *createtopics.Response, err error) {
-	l, err := c.layout(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (c *Client) sendCreate(ctx context.Context, controller string, request *createtopics.Request) (response *createtopics.Response, err error) {
 	var throttledUntil time.Time
-	err = c.use(ctx, l.controller, func(conn *conn) error {
+	err = c.use(ctx, controller, func(conn *conn) error {
 		if response, err = roundTrip[*createtopics.Response](conn, request); err == nil {
 			throttledUntil = conn.throttle(createQuota, response.ThrottleTimeMs)
 		}

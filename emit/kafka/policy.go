@@ -40,8 +40,16 @@ func againstPolicy(err error) bool {
 // to learn its limits is to ask. A refused number moves towards the broker's
 // default until it is allowed. Any other refused setting is left out.
 func (c *Client) NearestSettings(ctx context.Context, spec TopicSpec) (map[string]string, error) {
+	l, err := c.layout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	validate := func(trial TopicSpec) (creation, error) {
+		answers, err := c.create(ctx, l.controller, []TopicSpec{trial}, validateOnly)
+		return answers[trial.Name], err
+	}
 	allowed := spec.essential()
-	bare, err := c.validate(ctx, allowed)
+	bare, err := validate(allowed)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +61,7 @@ func (c *Client) NearestSettings(ctx context.Context, spec TopicSpec) (map[strin
 			trial := allowed
 			trial.Settings = maps.Clone(allowed.Settings)
 			trial.Settings[setting] = value
-			answer, err := c.validate(ctx, trial)
+			answer, err := validate(trial)
 			if err != nil || againstPolicy(answer.refusal) {
 				return false, err
 			}
@@ -118,18 +126,20 @@ func asIntegers(wanted, standard string) (w, s int64, format func(int64) string,
 	return w, s, format, wantedErr == nil && standardErr == nil
 }
 
-func (c *Client) validate(ctx context.Context, spec TopicSpec) (creation, error) {
-	answers, err := c.create(ctx, []TopicSpec{spec}, validateOnly)
-	return answers[spec.Name], err
-}
-
 // ValidateTopics returns, by name, why EnsureTopics could not create each of the
 // topics that it could not. It creates nothing.
 func (c *Client) ValidateTopics(ctx context.Context, specs ...TopicSpec) (refusals map[string]error, err error) {
 	defer during(&err, "validate topics")
+	if len(specs) == 0 {
+		return nil, nil
+	}
 	refusals = map[string]error{}
 	err = throughFailover(ctx, func() error {
-		full, err := c.create(ctx, specs, validateOnly)
+		l, err := c.layout(ctx)
+		if err != nil {
+			return err
+		}
+		full, err := c.create(ctx, l.controller, specs, validateOnly)
 		if err != nil {
 			return err
 		}
@@ -139,7 +149,7 @@ func (c *Client) ValidateTopics(ctx context.Context, specs ...TopicSpec) (refusa
 				essentials = append(essentials, spec.essential())
 			}
 		}
-		bare, err := c.create(ctx, essentials, validateOnly)
+		bare, err := c.create(ctx, l.controller, essentials, validateOnly)
 		for name, answer := range bare {
 			if answer.refusal != nil && !hasCode(answer.refusal, kafkago.TopicAlreadyExists) {
 				refusals[name] = answer.refusal

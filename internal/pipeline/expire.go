@@ -16,26 +16,26 @@ import (
 func (s *session) expirer() func() error {
 	var restUntil time.Time
 	return func() error {
-		began := time.Now()
-		if began.Before(restUntil) {
+		if time.Now().Before(restUntil) {
 			return nil
 		}
-		if err := s.expireTables(); err != nil && s.ctx.Err() == nil {
+		horizon, err := s.replayHorizon()
+		if err == nil {
+			candidates := s.expiredTables(horizon)
+			err = s.removeEmpty(candidates, horizon)
+			// Thousands of gone tables may keep their records, and each costs a read.
+			restUntil = time.Now().Add(time.Duration(len(candidates)) * time.Second)
+		}
+		if err != nil && s.ctx.Err() == nil {
 			slog.Warn("gone tables stay in the state for now", "error", err)
 		}
-		// Thousands of gone tables may keep their topics, and each costs a read.
-		const maxRest = time.Hour
-		restUntil = time.Now().Add(min(100*time.Since(began), maxRest))
 		return nil
 	}
 }
 
-func (s *session) expireTables() error {
-	horizon, err := s.replayHorizon()
-	if err != nil {
-		return err
-	}
-	candidates := map[*table][]string{}
+// expiredTables returns the tables that only their topics may still need, with those topics.
+func (s *session) expiredTables(horizon record.LSN) map[*table][]string {
+	expired := map[*table][]string{}
 	listed := s.await(func() {
 		for _, t := range s.ordered {
 			// An earlier release gave no date, and after a gap LSNs can be used again.
@@ -44,13 +44,17 @@ func (s *session) expireTables() error {
 				s.retire(t)
 			}
 			if s.expired(t, horizon) {
-				candidates[t] = t.Topics()
+				expired[t] = t.Topics()
 			}
 		}
 	})
 	if !listed {
 		return nil
 	}
+	return expired
+}
+
+func (s *session) removeEmpty(candidates map[*table][]string, horizon record.LSN) error {
 	for t, names := range candidates {
 		held, err := s.anyHoldsRecords(names)
 		if err != nil {

@@ -72,17 +72,8 @@ func (s *session) watchTopics() error {
 // loseTopic ends the session if a deleted topic is in use, so that the next one
 // makes it again and fills it.
 func (s *session) loseTopic(name string) error {
-	inUse := slices.Contains(topics.Own(s.cfg.Name), name)
-	for _, t := range s.ordered {
-		switch {
-		case t.route == nil || t.route.Topic.Name != name:
-		case t.Absent && !s.waiting[t]:
-			s.retire(t)
-		default:
-			inUse = true
-		}
-	}
-	if inUse {
+	writesTo := func(t *table) bool { return t.route != nil && t.route.Topic.Name == name }
+	if slices.Contains(topics.Own(s.cfg.Name), name) || slices.ContainsFunc(s.ordered, writesTo) {
 		return fmt.Errorf("topic %s has been deleted", name)
 	}
 	delete(s.topics, name)

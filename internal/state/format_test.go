@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -13,13 +14,14 @@ import (
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/state"
 	"pgcdc/internal/topics"
+	"pgcdc/record"
 )
 
-// stored reads a state that a pipeline wrote in format 1. The file must never
-// change: every later release has to open it.
-func stored(t testing.TB) map[string][]byte {
+// stored reads a state that a pipeline wrote in a format. The files must never
+// change: every later release has to open them.
+func stored(t testing.TB, format int) map[string][]byte {
 	t.Helper()
-	text, err := os.ReadFile("testdata/format1.tsv")
+	text, err := os.ReadFile(fmt.Sprintf("testdata/format%d.tsv", format))
 	require.NoError(t, err)
 	records := map[string][]byte{}
 	for line := range strings.Lines(string(text)) {
@@ -29,28 +31,103 @@ func stored(t testing.TB) map[string][]byte {
 	return records
 }
 
+// save applies what a state saves to records, as compaction would.
+func save(t *testing.T, s *state.State, records map[string][]byte) {
+	require.NoError(t, s.Save(func(key, value []byte) {
+		records[string(key)] = value
+		if value == nil {
+			delete(records, string(key))
+		}
+	}))
+}
+
 func TestFormat1OpensWhole(t *testing.T) {
-	records := stored(t)
+	records := stored(t, 1)
 	opened, err := state.Parse(records)
 	require.NoError(t, err)
 
-	fresh, err := state.Parse(nil)
-	require.NoError(t, err)
+	fresh := state.New()
 	fresh.Source, fresh.Checkpoint, fresh.Window, fresh.Schemas = opened.Source, opened.Checkpoint, opened.Window, opened.Schemas
 	for _, table := range opened.Tables {
 		fresh.Touch(table)
 	}
 	saved := map[string][]byte{}
-	require.NoError(t, fresh.Save(func(key, value []byte) { saved[string(key)] = value }))
+	save(t, fresh, saved)
 	require.ElementsMatch(t, slices.Collect(maps.Keys(records)), slices.Collect(maps.Keys(saved)))
 	for key, value := range records {
 		require.JSONEq(t, string(value), string(saved[key]), key)
 	}
 }
 
+func TestFormat2OpensWhole(t *testing.T) {
+	records := stored(t, 2)
+	opened, err := state.Parse(records)
+	require.NoError(t, err)
+	require.False(t, opened.Changed())
+	require.Len(t, opened.Schemas, 6)
+	for _, name := range []string{"gone", "t"} {
+		table := opened.Tables[record.Table{Schema: "public", Name: name}]
+		require.Len(t, table.History, 2)
+		opened.Touch(table)
+	}
+	saved := stored(t, 2)
+	save(t, opened, saved)
+	require.Equal(t, records, saved)
+}
+
+func TestFirstRemovalChangesTheFormat(t *testing.T) {
+	records := stored(t, 1)
+	opened, err := state.Parse(records)
+	require.NoError(t, err)
+	opened.Remove(opened.Tables[record.Table{Schema: "public", Name: "orders"}])
+	save(t, opened, records)
+	require.Contains(t, string(records["source"]), `"format":2`)
+	for key := range stored(t, 1) {
+		require.Equal(t, strings.Contains(key, "orders"), records[key] == nil, key)
+	}
+}
+
+// Any of a removed table's records may be left by a missed tombstone.
+func TestLeftoversOfARemovalAreRemoved(t *testing.T) {
+	gone := record.Table{Schema: "public", Name: "gone"}
+	before := stored(t, 2)
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(before)), func(key string) bool { return !strings.Contains(key, "gone") })
+	for _, nameReused := range []bool{false, true} {
+		want := stored(t, 2)
+		s, err := state.Parse(want)
+		require.NoError(t, err)
+		first, schemas := new(*s.Tables[gone].History[0]), slices.Clone(s.Schemas[:2])
+		s.Remove(s.Tables[gone])
+		if nameReused {
+			s.Table(gone).History, s.Schemas = append(s.Table(gone).History, first), append(s.Schemas, schemas...)
+			s.Touch(s.Table(gone))
+		}
+		save(t, s, want)
+
+		for missed := range 1 << len(keys) {
+			records := maps.Clone(want)
+			for i, key := range keys {
+				if missed>>i&1 == 1 && records[key] == nil {
+					records[key] = before[key]
+				}
+			}
+			opened, err := state.Parse(records)
+			require.NoError(t, err)
+			save(t, opened, records)
+			if table := opened.Tables[gone]; table != nil && !nameReused {
+				require.Len(t, table.History, 2, "only a complete table may come back")
+				require.Len(t, opened.Schemas, 6)
+				continue
+			}
+			delete(records, "fingerprint/public.gone") // which is null, as if it were missing
+			require.ElementsMatch(t, slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(records)))
+		}
+	}
+}
+
 // Records already published under a version must keep their schema and its id.
 func TestFormat1VersionsKeepTheirSchemas(t *testing.T) {
-	opened, err := state.Parse(stored(t))
+	opened, err := state.Parse(stored(t, 1))
 	require.NoError(t, err)
 	tables, err := opened.Published()
 	require.NoError(t, err)
@@ -67,7 +144,7 @@ func TestFormat1VersionsKeepTheirSchemas(t *testing.T) {
 }
 
 func TestOnlyChangesAreSaved(t *testing.T) {
-	opened, err := state.Parse(stored(t))
+	opened, err := state.Parse(stored(t, 1))
 	require.NoError(t, err)
 	require.False(t, opened.Changed())
 	opened.Touch(opened.Sorted()[0])
@@ -83,7 +160,7 @@ func TestUnreadableStates(t *testing.T) {
 		"version 1 of public.orders is missing": func(r map[string][]byte) { delete(r, "version/public.orders/1") },
 		`record "table/public.big"`:             func(r map[string][]byte) { r["table/public.big"] = []byte("{") },
 	} {
-		records := stored(t)
+		records := stored(t, 1)
 		damage(records)
 		_, err := state.Parse(records)
 		require.ErrorIs(t, err, state.ErrUnreadable)
@@ -92,7 +169,7 @@ func TestUnreadableStates(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	records := stored(f)
+	records := stored(f, 2)
 	for key, value := range records {
 		f.Add(key, value)
 	}

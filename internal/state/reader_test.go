@@ -59,3 +59,23 @@ func TestOwnerIsNotMisledByADeposedLeader(t *testing.T) {
 	require.NoError(t, err)
 	require.EqualValues(t, 2, s.Checkpoint.Control)
 }
+
+// The second log is the first as compaction leaves it some time after a removal.
+func TestReaderThatMissesTombstones(t *testing.T) {
+	put := func(client *kafka.Client, key, value string) {
+		_, err := client.Append(t.Context(), "shop.state", []byte(key), []byte(value))
+		require.NoError(t, err)
+	}
+	reader := NewReader("shop")
+	_, early := startLog(t, `{}`)
+	put(early, "table/public.daily", `{"name": {"schema": "public", "name": "daily"}}`)
+	s, err := reader.Peek(t.Context(), early)
+	require.NoError(t, err)
+	require.Len(t, s.Tables, 1)
+
+	_, compacted := startLog(t, `{}`, `{}`)
+	put(compacted, kindSource, `{"format": 2, "removals": 1, "system": "7"}`)
+	s, err = reader.Peek(t.Context(), compacted)
+	require.NoError(t, err)
+	require.Empty(t, s.Tables)
+}
