@@ -1,12 +1,14 @@
 package brokers_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 
@@ -51,4 +53,34 @@ sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule require
 `, b.Kafka.Settings()["kafka_tls.ca"], testbed.Password)
 	require.NoError(b.T, os.WriteFile(filepath.Join(dir, "admin.properties"), []byte(login), 0o600))
 	return dir
+}
+
+// advice returns the arguments of the pgcdc command that status gives as a fix.
+func (b *bench) advice(cause string) []string {
+	b.T.Helper()
+	var report struct{ Findings []finding }
+	require.NoError(b.T, json.Unmarshal([]byte(b.Try("status", "--json").Out), &report))
+	for _, f := range report.Findings {
+		if _, command, given := strings.Cut(f.Fix, "pgcdc "); given && strings.Contains(f.Cause, cause) {
+			command, _, _ = strings.Cut(command, ",")
+			return strings.Fields(command)
+		}
+	}
+	return nil
+}
+
+func TestFixesThatStatusGives(t *testing.T) {
+	b := managed(t, createT)
+	b.Start().Sync().SQL(`ALTER TABLE t ALTER n TYPE text`).Sync()
+	accept := b.advice("breaking change")
+	require.Contains(t, b.Process.Log(), "run: pgcdc "+strings.Join(accept, " "))
+	b.Run(accept...)
+	require.Nil(t, b.advice("breaking change"))
+
+	b.Stop().AwaitSQL("the slot is free", `SELECT NOT bool_or(active) FROM pg_replication_slots WHERE database = current_database()`)
+	b.Admin(`SELECT pg_drop_replication_slot('pgcdc_` + b.Name + `')`)
+	run := b.advice("is missing")
+	require.Equal(t, "run", run[0])
+	b.Start(run[1:]...).Sync().Equal("public.t")
+	require.Nil(t, b.advice(""))
 }
