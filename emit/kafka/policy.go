@@ -108,7 +108,7 @@ func nearest(wanted, standard string, allows func(string) (bool, error)) (value 
 // asIntegers reads two values of one setting, counting ratios in hundredths.
 func asIntegers(wanted, standard string) (w, s int64, format func(int64) string, numeric bool) {
 	parse := func(text string) (int64, error) {
-		if text == "-1" && text == wanted { // Kafka's way to say that there is no limit
+		if text == "-1" { // Kafka's way to say that there is no limit
 			return math.MaxInt64, nil
 		}
 		return strconv.ParseInt(text, 10, 64)
