@@ -75,22 +75,24 @@ func TestStateTopicStaysSmall(t *testing.T) {
 	b := on(t, rig.OwnKafka(t, testbed.KafkaOptions{}), createT)
 	b.Start().Sync()
 	b.set("state", "segment.bytes", "52428800") // the least that a managed service allows
-	const perSecond, inserts = 200, 72_000
+	// Uncompacted, so many commits take 11 MB. A busy machine needs more inserts to make them.
+	const perSecond, commits = 200, 50_000
 	var peak int64
 	ticker := time.NewTicker(time.Second / perSecond)
 	defer ticker.Stop()
-	for id := range inserts {
-		<-ticker.C
-		b.SQL(fmt.Sprintf(`INSERT INTO t VALUES (%d)`, id+2))
-		if id%perSecond == 0 {
-			logs, err := b.admin.DescribeBrokerLogDirs(t.Context(), 0, map[string]map[int32]struct{}{b.topic("state"): {0: {}}})
-			require.NoError(t, err)
-			peak = max(peak, logs.Size())
-			if id%(30*perSecond) == 0 {
-				t.Logf("%d inserts, %.0f commits: %d bytes, at most %d", id, b.Metric("pgcdc_commits_total"), logs.Size(), peak)
-			}
+	for second := 0; b.Metric("pgcdc_commits_total") < commits; second++ {
+		require.False(t, b.Process.Exited())
+		for i := range perSecond {
+			<-ticker.C
+			b.SQL(fmt.Sprintf(`INSERT INTO t VALUES (%d)`, 2+second*perSecond+i))
+		}
+		logs, err := b.admin.DescribeBrokerLogDirs(t.Context(), 0, map[string]map[int32]struct{}{b.topic("state"): {0: {}}})
+		require.NoError(t, err)
+		peak = max(peak, logs.Size())
+		require.Less(t, peak, int64(8<<20))
+		if second%30 == 0 {
+			t.Logf("%d inserts, %.0f commits: %d bytes, at most %d", second*perSecond, b.Metric("pgcdc_commits_total"), logs.Size(), peak)
 		}
 	}
 	require.Positive(t, peak)
-	require.Less(t, peak, int64(8<<20))
 }
