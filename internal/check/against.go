@@ -15,6 +15,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/postgres"
+	"pgcdc/internal/screen"
 	"pgcdc/internal/state"
 	"pgcdc/record"
 )
@@ -58,7 +59,7 @@ func (f Forecast) Text() string {
 		}
 	}
 	fmt.Fprintf(&text, "\n%d of %d tables would break\n", f.Breaking, len(f.Tables))
-	return text.String()
+	return screen.SafeLines(text.String())
 }
 
 // Against says what would become of a pipeline's topics if its source had the

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"pgcdc/internal/screen"
 	"pgcdc/record"
 )
 
@@ -39,7 +40,9 @@ type Finding struct {
 	failure error
 }
 
-func (f Finding) String() string { return f.Cause + "\n  fix: " + f.Fix }
+func (f Finding) String() string {
+	return screen.Safe(f.Cause) + "\n  fix: " + screen.Safe(f.Fix)
+}
 
 func (f *Finding) about(tables ...record.Table) *Finding {
 	if len(tables) == 1 {

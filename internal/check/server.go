@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/jackc/pgx/v5"
 
@@ -37,8 +36,11 @@ type server struct {
 	MostHeldWAL                     int64
 	ReplicaSlots                    string
 
-	SynchronousStandbys, SynchronizedSlots string
-	HasStandbys, SlotFailsOver             bool
+	SynchronousStandbys slot.Standbys
+	SynchronizedSlots   string
+	// Replicas are the application names of those that are connected.
+	Replicas      []string
+	SlotFailsOver bool
 }
 
 // A physical standby is a sender that is connected to no database.
@@ -55,7 +57,7 @@ SELECT current_setting('server_version'),
 	(SELECT coalesce(max(CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_lsn() - restart_lsn END), 0)::bigint FROM pg_replication_slots),
 	(SELECT coalesce(string_agg(slot_name, ', ' ORDER BY slot_name), '') FROM pg_replication_slots WHERE slot_type = 'physical' AND active AND NOT temporary),
 	current_setting('synchronous_standby_names'), coalesce(current_setting('synchronized_standby_slots', true), ''),
-	EXISTS (SELECT FROM pg_stat_replication JOIN pg_stat_activity a USING (pid) WHERE a.datid IS NULL),
+	ARRAY(SELECT DISTINCT a.application_name FROM pg_stat_replication JOIN pg_stat_activity a USING (pid) WHERE a.datid IS NULL ORDER BY 1),
 	coalesce((to_jsonb(s) ->> 'failover')::bool, true)
 FROM (SELECT) one LEFT JOIN pg_replication_slots s ON s.slot_name = $1 LEFT JOIN pg_publication p ON p.pubname = $3`
 
@@ -183,31 +185,5 @@ func (s *survey) checkSlots() {
 		s.add(Error, "slots", cause+"the pipeline", fix)
 	case free == 0 && s.cfg.Replay.Keep > 0 && !server.HasTrailingSlot:
 		s.add(Warning, "slots", cause+"the replay window", fix)
-	}
-}
-
-// namesPgcdc matches a list of standbys that holds * or pgcdc's application name.
-var namesPgcdc = regexp.MustCompile(`(?i)(^|[\s,(])"?(\*|pgcdc)"?\s*($|[,)])`)
-
-func (s *survey) checkStandbys() {
-	server := s.server
-	if namesPgcdc.MatchString(server.SynchronousStandbys) {
-		s.add(Warning, "synchronous", fmt.Sprintf("synchronous_standby_names is '%s', so pgcdc can become a synchronous standby, and commits would wait for Kafka", server.SynchronousStandbys),
-			"ALTER SYSTEM SET synchronous_standby_names = '<the names of the real standbys>';"+andReload)
-	}
-	if s.db.ServerVersion < 17 || !server.HasStandbys {
-		return
-	}
-	if server.SynchronizedSlots == "" {
-		const needs = "each standby needs primary_slot_name, sync_replication_slots = on, hot_standby_feedback = on, and a dbname in primary_conninfo"
-		fix := needs + "; then run pgcdc check again"
-		if server.ReplicaSlots != "" {
-			fix = fmt.Sprintf("ALTER SYSTEM SET synchronized_standby_slots = %s;%s   (%s)", literal(server.ReplicaSlots), andReload, needs)
-		}
-		s.add(Warning, "failover", "the server has standbys and no synchronized_standby_slots, so a failover can lose the slot or undo published changes", fix)
-	}
-	if !server.SlotFailsOver {
-		s.add(Warning, "failover", fmt.Sprintf("slot %s is no failover slot, so the standbys keep no copy of it", s.cfg.Slot()),
-			fmt.Sprintf("ALTER_REPLICATION_SLOT %s (FAILOVER true);   (with pgcdc stopped, on a connection with replication=database)", postgres.Identifier(s.cfg.Slot())))
 	}
 }

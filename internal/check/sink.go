@@ -11,7 +11,6 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/internal/config"
-	"pgcdc/internal/postgres"
 	"pgcdc/internal/sink"
 	"pgcdc/record"
 )
@@ -37,7 +36,7 @@ func (s *source) checkSink(ctx context.Context, sinks *sink.Finder, declared con
 			s.checkSinkColumn(t, from, to)
 		} else if _, old := s.atBaseline(from); !old && from.Number != 0 {
 			s.note(Warning, "sink", fmt.Sprintf("%s lacks column %s, which was added to %s", t.Label, f.Name, s.Table),
-				fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s;", t.Name.SQL(), postgres.Identifier(f.Name), portableName(from.Type)))
+				fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s;", t.Name.SQL(), record.Identifier(f.Name), portableName(from.Type)))
 		}
 	}
 	for _, c := range t.Shape.Columns {
@@ -143,7 +142,7 @@ func missingLabels(from, to catalog.Type) (missing []string) {
 }
 
 func alterColumn(t *sink.Table, c catalog.Column, action string) string {
-	return fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s %s;", t.Name.SQL(), postgres.Identifier(c.Name), action)
+	return fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s %s;", t.Name.SQL(), record.Identifier(c.Name), action)
 }
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

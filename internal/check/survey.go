@@ -51,7 +51,8 @@ func inspect(ctx context.Context, cfg *config.Config, client *kafka.Client) *sur
 	if s.server != nil {
 		s.checkServer()
 		s.checkSlots()
-		s.checkStandbys()
+		s.checkSynchronous()
+		s.checkFailover()
 	}
 	if postgresErr == nil {
 		s.checkPublication(ctx)

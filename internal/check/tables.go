@@ -9,7 +9,6 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/internal/mapping"
-	"pgcdc/internal/postgres"
 	"pgcdc/internal/watch"
 	"pgcdc/record"
 	"pgcdc/slot"
@@ -35,7 +34,7 @@ func (s *survey) checkPublication(ctx context.Context) {
 }
 
 func (s *survey) givePublication() string {
-	return fmt.Sprintf("ALTER PUBLICATION %s OWNER TO %s;", postgres.Identifier(s.db.Publication), s.server.Role)
+	return fmt.Sprintf("ALTER PUBLICATION %s OWNER TO %s;", record.Identifier(s.db.Publication), s.server.Role)
 }
 
 func (s *survey) createPublication() string {
@@ -45,7 +44,7 @@ func (s *survey) createPublication() string {
 			names = append(names, "ONLY "+t.Name.SQL())
 		}
 	}
-	create := "CREATE PUBLICATION " + postgres.Identifier(s.db.Publication)
+	create := "CREATE PUBLICATION " + record.Identifier(s.db.Publication)
 	if len(names) > 0 {
 		create += " FOR TABLE " + strings.Join(names, ", ")
 	}

@@ -120,6 +120,7 @@ func (s *session) remove(t *table) {
 	delete(s.tables, t.Name)
 	s.ordered = slices.DeleteFunc(s.ordered, func(other *table) bool { return other == t })
 	s.report.counts.Delete(t.Name)
+	s.watcher.KnowHistory(t.Name, nil)
 	s.state.Remove(t.Table)
 	s.schemas.builtin.Load(s.state.Schemas)
 }

@@ -33,6 +33,7 @@ func (s *session) monitor() error {
 		s.silence.Store(int64(usualSilence))
 		s.stream.SetSilence(usualSilence)
 	}
+	s.synchronous.Store(info.Standbys.Lists(postgres.ApplicationName))
 	s.walEnd.Store(uint64(info.End))
 	s.report.heldWAL.Store(info.Held())
 	s.report.lagBytes.Store(max(int64(info.End-info.Confirmed), 0))

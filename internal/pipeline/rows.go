@@ -60,7 +60,7 @@ func (s *session) drain(t *table, force bool) error {
 	if err := s.drainLog(t, force); err != nil || t.log != nil {
 		return err
 	}
-	progress := toast.Progress{Force: force}
+	progress := toast.Progress{Force: force || s.synchronous.Load()}
 	if s.decoder.InTransaction() {
 		progress.Open = s.decoder.Origin().XID
 	}

@@ -65,6 +65,8 @@ type session struct {
 	wake    chan struct{}
 	walEnd  atomic.Uint64
 	watched atomic.Bool // the watcher's first poll is done
+	// synchronous says that commits wait for pgcdc, so that it must not wait for them to be visible.
+	synchronous atomic.Bool
 }
 
 // stopGrace is how long the last commit may take after a request to stop.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"pgcdc/record"
+
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -30,7 +32,10 @@ func explainConnect(err error) error {
 			causes = append(causes, attempt)
 		}
 	}
-	err = errors.Join(causes...)
+	err = causes[0]
+	for _, cause := range causes[1:] {
+		err = fmt.Errorf("%w; %w", err, cause)
+	}
 
 	const unknownSetting, badValue, fixedSetting = "42704", "22023", "55P02"
 	switch {
@@ -39,7 +44,7 @@ func explainConnect(err error) error {
 	case !slices.ContainsFunc(causes, func(cause error) bool { return !refusedTLS(cause) }):
 		err = fmt.Errorf("%w: %w\n  fix: turn ssl on at the server, or on a network that you trust add sslmode=disable to the URL", ErrURL, err)
 	}
-	return fmt.Errorf("connect to Postgres as %s: %w", Identifier(failed.Config.User), err)
+	return fmt.Errorf("connect to Postgres as %s: %w", record.Identifier(failed.Config.User), err)
 }
 
 // pgx gives these two only as text.

@@ -119,7 +119,7 @@ func (q *Query) operator(name string, columns []catalog.Column) string {
 	qualified := "OPERATOR(pg_catalog." + name + ")"
 	for _, c := range columns {
 		if c.Type.Namespace != "" && !c.Type.IsEnum() {
-			q.namespaces, qualified = append(q.namespaces, Identifier(c.Type.Namespace)), name
+			q.namespaces, qualified = append(q.namespaces, record.Identifier(c.Type.Namespace)), name
 		}
 	}
 	return qualified
@@ -188,13 +188,10 @@ func (q *Query) run(ctx context.Context, tx pgx.Tx, each func(values [][]byte) (
 	return cmp.Or(err, rows.Err())
 }
 
-// Identifier quotes a name.
-func Identifier(name string) string { return record.Identifier(name) }
-
 func names(columns []catalog.Column) []string {
 	quoted := make([]string, len(columns))
 	for i, c := range columns {
-		quoted[i] = Identifier(c.Name)
+		quoted[i] = record.Identifier(c.Name)
 	}
 	return quoted
 }

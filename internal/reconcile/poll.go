@@ -8,7 +8,6 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/decode"
 	"pgcdc/internal/mapping"
-	"pgcdc/internal/postgres"
 	"pgcdc/internal/state"
 	"pgcdc/record"
 )
@@ -68,9 +67,9 @@ func (j *pollJob) pages(ctx context.Context, chunks *chunker, from, through []st
 		}
 		err = j.read(ctx, func(v view) error {
 			limit := chunks.limit
-			q := v.selectColumns(j.Mapping.Target.Columns()).Also(postgres.Identifier(j.order[0].Name))
+			q := v.selectColumns(j.Mapping.Target.Columns()).Also(record.Identifier(j.order[0].Name))
 			for _, c := range j.order {
-				q.Where(postgres.Identifier(c.Name) + " IS NOT NULL")
+				q.Where(record.Identifier(c.Name) + " IS NOT NULL")
 			}
 			q.Compare(j.order[:1], ">=", from).Compare(j.order[:1], "<=", through).Compare(j.order, ">", j.after)
 			if err := chunks.fill(ctx, v, q.Order(j.order, limit), ch); err != nil {
@@ -118,10 +117,10 @@ func (j *pollJob) send(ctx context.Context, v view, chunks *chunker, ch *chunk, 
 // countNulls counts the rows that a poll cannot reach. Only a copy looks for NULL
 // keys, which the cursor's index cannot find.
 func (j *pollJob) countNulls(ctx context.Context, v view) (count int64, err error) {
-	condition := postgres.Identifier(j.order[0].Name) + " IS NULL"
+	condition := record.Identifier(j.order[0].Name) + " IS NULL"
 	for _, c := range j.order[1:] {
 		if j.all {
-			condition += " OR " + postgres.Identifier(c.Name) + " IS NULL"
+			condition += " OR " + record.Identifier(c.Name) + " IS NULL"
 		}
 	}
 	err = v.selectColumns(nil).Also("pg_catalog.count(*)").Where(condition).Each(ctx, v, func(values [][]byte) (bool, error) {

@@ -131,13 +131,13 @@ func (s *State) Save(put func(key, value []byte)) (err error) {
 		if s.format() == formatRemoving {
 			r.Versions = new(len(t.History))
 		}
-		write(r, kindTable, t.Name)
+		write(r, kindTable, t.Name.Key())
 		if t.Fingerprint != s.saved.fingerprints[t] {
-			write(fingerprintRecord{t.Name, t.Fingerprint}, kindFingerprint, t.Name)
+			write(fingerprintRecord{t.Name, t.Fingerprint}, kindFingerprint, t.Name.Key())
 		}
 		for _, v := range t.History {
 			if !s.saved.versions[v] {
-				write(v, kindVersion, t.Name, v.Number)
+				write(v, kindVersion, t.Name.Key(), v.Number)
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // Remove takes a table out of the state, with its versions and their schemas.
 func (s *State) Remove(t *Table) {
-	s.saved.obsolete = append(s.saved.obsolete, keyOf(kindTable, t.Name), keyOf(kindFingerprint, t.Name))
+	s.saved.obsolete = append(s.saved.obsolete, keyOf(kindTable, t.Name.Key()), keyOf(kindFingerprint, t.Name.Key()))
 	s.removeVersions(t, 0)
 	delete(s.Tables, t.Name)
 	delete(s.saved.touched, t)
@@ -26,7 +26,7 @@ func (s *State) removeVersions(t *Table, last int) {
 			kept++
 			continue
 		}
-		s.saved.obsolete = append(s.saved.obsolete, keyOf(kindVersion, t.Name, v.Number))
+		s.saved.obsolete = append(s.saved.obsolete, keyOf(kindVersion, t.Name.Key(), v.Number))
 		delete(s.saved.versions, v)
 	}
 	t.History = t.History[:kept]

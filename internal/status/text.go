@@ -87,16 +87,12 @@ func (t Table) notes(p screen.Palette) string {
 }
 
 func (f Finding) text(p screen.Palette) string {
-	text := f.Cause
+	text := screen.Safe(f.Cause)
 	if !strings.Contains(text, "table "+f.Table) && f.Table != "" {
 		text = f.Table + ": " + text
 	}
 	if f.Fix != "" {
 		text += "\n  fix: " + f.Fix
 	}
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = screen.Safe(strings.ReplaceAll(line, "\t", "  "))
-	}
-	return p.Paint(colors[f.Level], f.Level+":") + " " + strings.Join(lines, "\n") + "\n"
+	return p.Paint(colors[f.Level], f.Level+":") + " " + screen.SafeLines(text) + "\n"
 }

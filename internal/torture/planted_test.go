@@ -32,11 +32,11 @@ var (
 			}
 		}`}}
 	// Of an EndTxn that is retried, one copy can arrive during the next transaction.
-	retryEndTxn = []edit{{"emit/kafka/producer.go", "brokers, brokersCtx := errgroup.WithContext(ctx)", `
+	retryEndTxn = []edit{{"emit/kafka/producer.go", "if err := p.deliverAll(ctx, t); err != nil {", `
 		if late := (&endtxn.Request{TransactionalID: p.transactionalID, ProducerID: p.producerID, ProducerEpoch: p.producerEpoch, Committed: true}); len(p.sequences) > 0 && t.Size()%4 == 0 {
 			go call[*endtxn.Response](ctx, p.client, p.coordinator, late)
 		}
-		brokers, brokersCtx := errgroup.WithContext(ctx)`}}
+		if err := p.deliverAll(ctx, t); err != nil {`}}
 	noVisibilityRule = []edit{{"internal/reconcile/recent.go", "if len(r.changed) == 0 {", "if true {"}}
 	// This drops only the keys that were streamed between a chunk's two watermarks.
 	twoWatermarks = []edit{

@@ -94,7 +94,7 @@ func (r *relation) scan(ctx context.Context, each func(record.Row) error) error 
 func (r *relation) readChunk(ctx context.Context, key []catalog.Column, after []string, limit int, each func(record.Row) error) (last []string, err error) {
 	q := r.query().Compare(key, ">", after).Order(key, limit)
 	for _, c := range key {
-		q.Also(postgres.Identifier(c.Name))
+		q.Also(record.Identifier(c.Name))
 	}
 	err = r.consistently(ctx, func(tx pgx.Tx) error {
 		// Stale statistics must not make each chunk sort the table.

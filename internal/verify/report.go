@@ -121,18 +121,18 @@ type Report struct {
 func (r Report) Text() string {
 	var text strings.Builder
 	for _, result := range r.Results {
-		fmt.Fprintf(&text, "%s and %s: %s\n", result.Table, result.Against, result.summary())
+		fmt.Fprintf(&text, "%s and %s: %s\n", result.Table, result.Against, screen.Safe(result.summary()))
 		for _, d := range result.Differences {
 			fmt.Fprintf(&text, "  %s\n", screen.Safe(d.String()))
 		}
 		if len(result.Differences) == maxListed && result.count() > maxListed {
 			fmt.Fprintln(&text, "  and more")
 			for _, name := range slices.Sorted(maps.Keys(result.Columns)) {
-				fmt.Fprintf(&text, "  column %s differs in %s\n", name, humanize.Comma(result.Columns[name]))
+				fmt.Fprintf(&text, "  column %s differs in %s\n", screen.Safe(name), humanize.Comma(result.Columns[name]))
 			}
 		}
 		for _, note := range result.Notes {
-			fmt.Fprintf(&text, "  note: %s\n", note)
+			fmt.Fprintf(&text, "  note: %s\n", screen.Safe(note))
 		}
 	}
 	return text.String()

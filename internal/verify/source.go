@@ -6,7 +6,6 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
-	"pgcdc/internal/postgres"
 	"pgcdc/internal/state"
 	"pgcdc/record"
 )
@@ -38,7 +37,7 @@ func newSource(v *verifier, t *state.Table, now *catalog.Table) (*source, error)
 		return nil, errors.New("the pipeline polls it, and these settings do not\n  fix: give the pipeline's config file")
 	}
 	for _, name := range append([]string{t.Poll.Column}, s.version.Shape.Key...) {
-		s.conditions = append(s.conditions, postgres.Identifier(name)+" IS NOT NULL")
+		s.conditions = append(s.conditions, record.Identifier(name)+" IS NOT NULL")
 	}
 	return s, nil
 }

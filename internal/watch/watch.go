@@ -66,6 +66,10 @@ func (w *Watcher) Know(name record.Table, t *catalog.Table) {
 func (w *Watcher) KnowHistory(name record.Table, history catalog.History) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if len(history) == 0 {
+		delete(w.histories, name)
+		return
+	}
 	w.histories[name] = slices.Clone(history)
 }
 

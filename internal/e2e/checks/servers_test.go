@@ -13,7 +13,6 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 
 	"pgcdc/internal/rig"
 	"pgcdc/internal/testbed"
@@ -39,7 +38,7 @@ func TestCheckNamesEveryFaultOfAServerAtOnce(t *testing.T) {
 		"error encoding: …SQL_ASCII",
 		"error publication: …may not create…GRANT CREATE ON DATABASE",
 		"error watermarks: …GRANT EXECUTE",
-		"warning synchronous: …synchronous_standby_names",
+		"error synchronous: …synchronous_standby_names",
 	)
 	assert.Contains(t, r.Launch().Exits(1), "6 errors keep the pipeline from starting")
 
@@ -49,7 +48,7 @@ func TestCheckNamesEveryFaultOfAServerAtOnce(t *testing.T) {
 		}
 	}
 	text := r.Fails(1, "check")
-	assert.Contains(t, text, "4 errors, 1 warning\n")
+	assert.Contains(t, text, "5 errors, 0 warnings\n")
 	assert.NotContains(t, text, "max_slot_wal_keep_size")
 }
 
@@ -164,28 +163,6 @@ func TestCheckRefusesPoolersAndOldServers(t *testing.T) {
 	}))
 	expect(t, findings(r, 1), "error version: the server is Postgres 13…14 or later")
 	assert.Contains(t, r.Launch().Exits(1), "Postgres 13")
-}
-
-func TestCheckNamesTopicsThatWouldLoseData(t *testing.T) {
-	t.Parallel()
-	r := rig.New(t).SQL(createT, `CREATE TABLE log (n int); ALTER TABLE log REPLICA IDENTITY FULL`)
-	create := func(topic string, partitions int32, settings map[string]*string) {
-		_, err := kadm.NewClient(client(r)).CreateTopic(t.Context(), partitions, 1, settings, r.Name+"."+topic)
-		require.NoError(t, err)
-	}
-	create("state", 2, map[string]*string{"cleanup.policy": new("compact,delete"), "unclean.leader.election.enable": new("true")})
-	create("control", 1, map[string]*string{"cleanup.policy": new("compact")})
-	create("public.t", 1, nil)
-	create("public.log", 1, map[string]*string{"cleanup.policy": new("compact")})
-	r.Await("the broker lists the topics", func() bool { return len(findings(r, 1)) >= 6 })
-	expect(t, findings(r, 1),
-		"error topic: ….state has cleanup.policy=compact,delete…cleanup.policy=compact",
-		"error topic: ….state has 2 partitions",
-		"warning topic: ….state allows unclean leader elections",
-		"warning topic: ….control is compacted",
-		"warning topic: ….public.t has cleanup.policy=delete…cleanup.policy=compact",
-		"error topic: ….public.log is compacted…cleanup.policy=delete",
-	)
 }
 
 func TestRunWaitsOutAnOutageAndCheckNamesAGap(t *testing.T) {

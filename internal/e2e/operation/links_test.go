@@ -98,12 +98,18 @@ func TestNeverStandsInForAReplica(t *testing.T) {
 
 	startStandby(t, r.Postgres, testbed.PostgresOptions{Settings: map[string]string{"cluster_name": "east"}})
 	require.NoError(t, <-committed)
-	setStandbys("east")
+	require.Contains(t, r.Fails(1, "status"), "stand in for a replica")
+	_, fix, _ := strings.Cut(r.Fails(1, "check"), "waits instead\n  fix: ")
+	statement, _, _ := strings.Cut(fix, "   (")
+	require.Equal(t, `ALTER SYSTEM SET synchronous_standby_names = '"east"';`, statement)
+	r.Admin(statement).Admin(`SELECT pg_reload_conf()`)
 	require.Len(t, r.Sync().Equal("public.t"), 2)
+	require.NotContains(t, r.SQL(`INSERT INTO t VALUES (2)`).Run("check"), "synchronous_standby_names")
 
 	// Named there, it is meant to be one.
 	setStandbys("pgcdc, *")
+	r.Stop().Start() // which empties its cache of large values
 	r.AwaitSQL("pgcdc is the synchronous standby", `SELECT count(*) = 1 FROM pg_stat_replication WHERE application_name = 'pgcdc' AND sync_state = 'sync'`)
-	require.Len(t, r.SQL(`INSERT INTO t VALUES (2)`).Sync().Equal("public.t"), 3)
+	r.SQL(`UPDATE t SET n = 2`).Sync().Equal("public.t")
 	setStandbys("")
 }
