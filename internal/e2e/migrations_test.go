@@ -73,7 +73,10 @@ func TestMigrationScriptsDuringACopy(t *testing.T) {
 	r.Start().AwaitRunning("each table has been migrated", func() bool {
 		for _, table := range r.State().Tables {
 			s, ok := left[table.Name.Schema]
-			if ok && table.Name.Name == "t" && table.Copy != nil && table.Copy.Rows > 0 {
+			held := table.Copy != nil && table.Copy.Rows > 0
+			// A keyless table is copied under one lock, so a migration can only follow.
+			copiedWhole := table.Condition() == "streaming" && len(table.History.Latest().Key) == 0
+			if ok && table.Name.Name == "t" && (held || copiedWhole) {
 				s.migrate(r)
 				delete(left, s.schema)
 			}

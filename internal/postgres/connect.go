@@ -21,7 +21,7 @@ func explainConnect(err error) error {
 		return err
 	}
 	attempts := []error{failed.Unwrap()}
-	if joined, ok := failed.Unwrap().(interface{ Unwrap() []error }); ok { //nolint:errorlint // only this level has one error for each attempt
+	if joined, ok := failed.Unwrap().(interface{ Unwrap() []error }); ok {
 		attempts = joined.Unwrap()
 	}
 	attempts = slices.CompactFunc(slices.Clone(attempts), func(a, b error) bool { return a.Error() == b.Error() })
