@@ -25,7 +25,7 @@ func TestTooFewBrokersStopOnlyAFirstStart(t *testing.T) {
 	defer s.kafka.Close()
 	for _, system := range []string{"", "7"} {
 		s.state.Source.System = system
-		err := s.ensureTopics(t.Context(), kafka.TopicSpec{Name: "t", ReplicationFactor: 3})
+		err := s.createTopics(t.Context(), kafka.TopicSpec{Name: "t", ReplicationFactor: 3})
 		require.ErrorContains(t, err, "Kafka error 38")
 		require.Equal(t, system == "", permanent(err))
 	}
