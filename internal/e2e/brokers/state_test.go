@@ -89,7 +89,7 @@ func TestStateTopicStaysSmall(t *testing.T) {
 		logs, err := b.admin.DescribeBrokerLogDirs(t.Context(), 0, map[string]map[int32]struct{}{b.topic("state"): {0: {}}})
 		require.NoError(t, err)
 		peak = max(peak, logs.Size())
-		require.Less(t, peak, int64(8<<20))
+		require.Less(t, peak, int64(6<<20))
 		if second%30 == 0 {
 			t.Logf("%d inserts, %.0f commits: %d bytes, at most %d", second*perSecond, b.Metric("pgcdc_commits_total"), logs.Size(), peak)
 		}
