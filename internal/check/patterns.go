@@ -71,7 +71,7 @@ func (s *survey) checkEntry(p config.Pattern) {
 	}
 	severity, cause := Error, fmt.Sprintf("the entry %s under table matches no selected table, so its settings apply to nothing", p)
 	if s.everCaptured(p) {
-		severity = Warning
+		severity, cause = Warning, fmt.Sprintf("the entry %s under table matches no selected table any more", p)
 	}
 	s.add(severity, "pattern", cause, "correct its name, add the table to the setting tables, or remove the entry")
 }

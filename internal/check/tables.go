@@ -9,6 +9,7 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/internal/mapping"
+	"pgcdc/internal/pipeline"
 	"pgcdc/internal/watch"
 	"pgcdc/record"
 	"pgcdc/slot"
@@ -94,9 +95,15 @@ func (s *survey) checkProblem(t *catalog.Table, p catalog.Problem) {
 	}
 }
 
+// goesOnWithout reports whether a table's problem lets the pipeline start. A running
+// one skips a wildcard's new table, so its restart must not fail on that either.
+func (s *survey) goesOnWithout(table record.Table) bool {
+	return s.captured(table) || s.state.Exists() && !s.cfg.Names(table)
+}
+
 func (s *survey) addProblem(severity Severity, t *catalog.Table, p catalog.Problem) *Finding {
 	f := s.add(severity, string(p.Kind), p.Cause, p.Fix).about(t.Name)
-	f.tolerated = s.captured(t.Name)
+	f.tolerated = s.goesOnWithout(t.Name)
 	// The pipeline logs a problem when it is new to the state.
 	f.logged = !slices.Contains(s.storedProblems(t.Name), p)
 	return f
@@ -109,7 +116,7 @@ func (s *survey) addUnowned(unowned *catalog.Unowned) {
 		p.Fix = fmt.Sprintf("%s; %s %s", publication.Creation(s.db.ServerVersion), s.givePublication(), p.Fix)
 	}
 	f := s.add(Error, string(p.Kind), p.Cause, p.Fix).about(unowned.Tables...)
-	f.tolerated = !slices.ContainsFunc(unowned.Tables, func(name record.Table) bool { return !s.captured(name) })
+	f.tolerated = !slices.ContainsFunc(unowned.Tables, func(name record.Table) bool { return !s.goesOnWithout(name) })
 }
 
 func (s *survey) storedProblems(table record.Table) []catalog.Problem {
@@ -125,6 +132,12 @@ func (s *survey) checkSettings(t *catalog.Table) {
 		// A misspelled name would publish the column that it was meant to hide.
 		s.addError(Error, string(catalog.Misconfigured), err, "").about(t.Name).tolerated = s.state == nil
 		return
+	}
+	if s.state != nil {
+		if err := pipeline.CheckFormerNames(s.cfg, s.state, t.Name, t.Shape.OID); err != nil {
+			s.addProblem(Error, t, asProblem(err)).tolerated = true
+			return
+		}
 	}
 	if v := history.Latest(); v != nil && settings.Made(v) && t.Shape.SameColumns(&v.Shape) {
 		return // they are known to fit

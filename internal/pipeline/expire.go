@@ -95,11 +95,11 @@ func (s *session) replayHorizon() (record.LSN, error) {
 	return live.Confirmed, err
 }
 
-// expired keeps a table that the settings name. Its entry tells a table that is
-// gone from a misspelling, and keeps the columns that are left out of it from
-// being published under another name.
+// expired keeps a table that the settings name, whose entry tells a table that is
+// gone from a misspelling. It also keeps one that left columns out, so that they
+// are not published under another name.
 func (s *session) expired(t *table, horizon record.LSN) bool {
-	if !t.Absent || t.GoneAt == 0 || t.GoneAt >= horizon || t.mapping != nil {
+	if !t.Absent || t.GoneAt == 0 || t.GoneAt >= horizon || t.mapping != nil || withheld(t.Table) {
 		return false
 	}
 	names := func(p config.Pattern) bool { return p.Explicit() && p.Match(t.Name) }

@@ -53,5 +53,5 @@ func refuseToStandIn(info slot.Info) error {
 		return nil
 	}
 	return fmt.Errorf("synchronous_standby_names is '%s', so pgcdc lets go of the slot rather than stand in for a replica"+
-		"\n  fix: name the replicas there instead of *; pgcdc check prints the statement", info.Standbys)
+		"\n  fix: name the replicas there instead of *; see pgcdc check", info.Standbys)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
-	"slices"
 	"time"
 
 	"pgcdc/catalog"
@@ -21,7 +20,7 @@ import (
 // adopt makes a shape the table's own from a position on. The table must have no
 // rows waiting. If its settings do not fit the shape, the error is a [catalog.Problem].
 func (s *session) adopt(t *table, shape catalog.Shape, at record.Origin) error {
-	if err := s.checkFormerNames(t, shape.OID); err != nil {
+	if err := CheckFormerNames(s.cfg, s.state, t.Name, shape.OID); err != nil {
 		return err
 	}
 	v, d, err := t.settings.Plan(t.Name, t.History, shape)
@@ -56,25 +55,6 @@ func (s *session) adopt(t *table, shape catalog.Shape, at record.Origin) error {
 	}
 	s.touch(t)
 	return s.announce(v, d)
-}
-
-// checkFormerNames keeps a renamed table or a detached partition from publishing
-// the columns that its old name leaves out, since settings go by name.
-func (s *session) checkFormerNames(t *table, oid uint32) error {
-	for _, other := range s.ordered {
-		if t.settings.Withholds() || !other.settings.Withholds() {
-			continue
-		}
-		_, wasLeaf := other.Leaves[oid]
-		if wasLeaf || slices.ContainsFunc(other.History, func(v *catalog.Version) bool { return v.Shape.OID == oid }) {
-			return catalog.Problem{
-				Kind:  catalog.Misconfigured,
-				Cause: fmt.Sprintf("table %s has rows that were in %s, whose settings leave columns out", t.Name, other.Name),
-				Fix:   fmt.Sprintf("give %s its own columns or exclude_columns, or add it to exclude, and restart", t.Name),
-			}
-		}
-	}
-	return nil
 }
 
 // amend fills in what the catalog knows of the latest version and its rows did not show.

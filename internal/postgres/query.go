@@ -29,24 +29,15 @@ type Query struct {
 	// would compare as text, in another order than its index.
 	namespaces []string
 	view       bool
-	// printsNames says that some column's text may depend on the search_path.
-	printsNames bool
 }
 
 // Select starts a query of a table's own rows, or its partitions'.
 func Select(t *catalog.Table, columns []catalog.Column) *Query {
-	q := &Query{from: "ONLY " + t.Name.SQL(), selected: names(columns), view: t.View, printsNames: slices.ContainsFunc(columns, printsNames)}
+	q := &Query{from: "ONLY " + t.Name.SQL(), selected: names(columns), view: t.View}
 	if t.Partitioned {
 		q.from = t.Name.SQL()
 	}
 	return q
-}
-
-// printsNames is true of regclass and its kin, and of a composite, which may hold one.
-func printsNames(c catalog.Column) bool {
-	const regproc, regprocedure, regtype, regconfig, regdictionary, regcollation = 24, 2202, 2206, 3734, 3769, 4191
-	base := c.Type.Base
-	return c.Type.Members != "" || base >= regprocedure && base <= regtype || slices.Contains([]uint32{regproc, regconfig, regdictionary, regcollation}, base)
 }
 
 // Also selects SQL expressions after the columns.
@@ -143,43 +134,40 @@ func (q *Query) sql() string {
 	if len(q.conditions) > 0 {
 		sql += " WHERE " + strings.Join(q.conditions, " AND ")
 	}
-	if q.view && q.printsNames {
-		// The count needs every row, so the path is pgcdc's own again before the first is printed.
-		return "WITH result AS MATERIALIZED (" + sql + q.tail + `) SELECT * FROM result
-			WHERE (SELECT pg_catalog.set_config('search_path', 'pg_catalog', pg_catalog.count(*) IS NOT NULL) FROM result) IS NOT NULL`
-	}
 	return sql + q.tail
 }
 
 // Each runs the query. values has nil for NULL, and is valid during the call.
 // If each returns false, the remaining rows are dropped.
 func (q *Query) Each(ctx context.Context, tx pgx.Tx, each func(values [][]byte) (more bool, err error)) error {
-	path := slices.Concat([]string{"pg_catalog"}, q.namespaces)
-	if q.view {
-		own, err := rolePath(ctx, tx.Conn())
-		if err != nil {
-			return err
-		}
-		if own != "" {
-			path = append(path, own)
-		}
+	switch {
+	case q.view:
+		return q.runView(ctx, tx, each)
+	case len(q.namespaces) == 0:
+		return q.run(ctx, tx, q.sql(), each)
 	}
-	if len(path) == 1 {
-		return q.run(ctx, tx, each)
-	}
-	if _, err := tx.Exec(ctx, "SELECT set_config('search_path', $1, true)", list(path)); err != nil {
+	if err := q.setPath(ctx, tx, ""); err != nil {
 		return err
 	}
-	if err := q.run(ctx, tx, each); err != nil {
-		forgetRolePath(tx.Conn())
+	if err := q.run(ctx, tx, q.sql(), each); err != nil {
 		return err
 	}
 	_, err := tx.Exec(ctx, "SET LOCAL search_path = pg_catalog")
 	return err
 }
 
-func (q *Query) run(ctx context.Context, tx pgx.Tx, each func(values [][]byte) (more bool, err error)) error {
-	rows, _ := tx.Query(ctx, q.sql(), append([]any{pgx.QueryExecModeExec}, q.args...)...)
+// setPath sets the search_path that the query needs, followed by more unless that is empty.
+func (q *Query) setPath(ctx context.Context, tx pgx.Tx, more string) error {
+	path := slices.Concat([]string{"pg_catalog"}, q.namespaces)
+	if more != "" {
+		path = append(path, more)
+	}
+	_, err := tx.Exec(ctx, "SELECT set_config('search_path', $1, true)", list(path))
+	return err
+}
+
+func (q *Query) run(ctx context.Context, tx pgx.Tx, sql string, each func(values [][]byte) (more bool, err error)) error {
+	rows, _ := tx.Query(ctx, sql, append([]any{pgx.QueryExecModeExec}, q.args...)...)
 	more, err := true, error(nil)
 	for more && err == nil && rows.Next() {
 		more, err = each(rows.RawValues())

@@ -168,7 +168,7 @@ func (r *Report) addSlots(cfg *config.Config, s *state.State, held slots) {
 	case held.live.Invalidated:
 		r.fail("", "Postgres has invalidated slot "+cfg.Slot()+", so changes are being missed", recovery)
 	case held.live.Standbys.MatchesByAccident(postgres.ApplicationName):
-		r.fail("", "synchronous_standby_names has *, so pgcdc waits rather than stand in for a replica", "pgcdc check prints the statement that names the replicas")
+		r.fail("", "synchronous_standby_names has *, so pgcdc waits rather than stand in for a replica", "name the replicas there instead; see pgcdc check")
 	case !held.live.Active:
 		r.warn("", "the pipeline is not running, and Postgres keeps WAL for it meanwhile", "start it with pgcdc run, or remove it with pgcdc drop")
 	}

@@ -103,10 +103,15 @@ func (p *Process) await(timeout time.Duration, ready func(context.Context) error
 	}
 }
 
-// Signal sends a signal to the process.
+// Signal sends a signal to the process. After SIGSTOP it waits until the process
+// has stopped, which on a busy machine takes a while.
 func (p *Process) Signal(signal os.Signal) error {
 	p.sample()
-	return p.cmd.Process.Signal(signal)
+	err := p.cmd.Process.Signal(signal)
+	for err == nil && signal == syscall.SIGSTOP && !p.Exited() && !stopped(p.cmd.Process.Pid) {
+		time.Sleep(time.Millisecond)
+	}
+	return err
 }
 
 // Kill ends the process with SIGKILL, if it still runs, and waits until it is gone.

@@ -13,6 +13,11 @@ func signalOnParentDeath(attr *syscall.SysProcAttr, signal syscall.Signal) {
 	attr.Pdeathsig = signal
 }
 
+func stopped(pid int) bool {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // it may have ended
+	return strings.Contains(string(text), ") T ")
+}
+
 // usage returns zeros for a process that has just ended.
 func usage(pid int) (peakRSS int64, cpu time.Duration) {
 	const clockTick = 10 * time.Millisecond

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -13,6 +14,10 @@ import (
 // signalOnParentDeath does nothing: only Linux offers it. Children share the
 // terminal's process group, so Ctrl-C still reaches them.
 func signalOnParentDeath(*syscall.SysProcAttr, syscall.Signal) {}
+
+func stopped(pid int) bool {
+	return strings.HasPrefix(output("ps", "-o", "state=", "-p", strconv.Itoa(pid)), "T")
+}
 
 // usage returns zeros for a process that has just ended.
 func usage(pid int) (rss int64, cpu time.Duration) {

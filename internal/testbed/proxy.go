@@ -20,6 +20,8 @@ type Proxy struct {
 	closeLinks context.CancelFunc
 	delay      time.Duration
 	blackhole  bool
+	// budget, if positive, is the bytes that clients may send before a black hole opens.
+	budget int
 }
 
 // StartProxy starts a healthy proxy to target, a host:port.
@@ -75,10 +77,20 @@ func (p *Proxy) Delay(d time.Duration) { p.change(func() { p.delay = d }) }
 // first to lose it.
 func (p *Proxy) Blackhole() { p.change(func() { p.blackhole = true }) }
 
+// BlackholeAfter opens a black hole once clients have sent that many bytes.
+func (p *Proxy) BlackholeAfter(bytes int) { p.change(func() { p.budget = bytes }) }
+
+// Blackholed reports whether a black hole is open.
+func (p *Proxy) Blackholed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.blackhole
+}
+
 // Heal ends all faults.
 func (p *Proxy) Heal() {
 	p.change(func() {
-		p.delay, p.blackhole = 0, false
+		p.delay, p.blackhole, p.budget = 0, false, 0
 		if p.links.Err() != nil {
 			p.links, p.closeLinks = context.WithCancel(context.Background())
 		}
@@ -124,9 +136,22 @@ func (p *Proxy) link(client net.Conn, target string) {
 		return
 	}
 	defer server.Close()
-	go func() { p.forward(link, server, client); hangUp() }()
+	go func() { p.forward(link, server, io.TeeReader(client, meter{p})); hangUp() }()
 	go func() { p.forward(link, client, server); hangUp() }()
 	<-link.Done()
+}
+
+// meter spends the proxy's budget.
+type meter struct{ *Proxy }
+
+func (m meter) Write(sent []byte) (int, error) {
+	m.change(func() {
+		if m.budget > 0 {
+			m.budget -= len(sent)
+			m.blackhole = m.blackhole || m.budget <= 0
+		}
+	})
+	return len(sent), nil
 }
 
 type packet struct {

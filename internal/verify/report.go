@@ -121,7 +121,7 @@ type Report struct {
 func (r Report) Text() string {
 	var text strings.Builder
 	for _, result := range r.Results {
-		fmt.Fprintf(&text, "%s and %s: %s\n", result.Table, result.Against, screen.Safe(result.summary()))
+		fmt.Fprintf(&text, "%s and %s: %s\n", result.Table, result.Against, screen.SafeLines(result.summary()))
 		for _, d := range result.Differences {
 			fmt.Fprintf(&text, "  %s\n", screen.Safe(d.String()))
 		}

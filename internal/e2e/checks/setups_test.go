@@ -145,3 +145,40 @@ func TestPolledViewHasTheRolesSearchPath(t *testing.T) {
 	r.SQL(`DELETE FROM base WHERE id = 5`).Run("verify", "--repair")
 	assert.Contains(t, r.Lines("public.priced"), "tombstone code=c5 mood=fine")
 }
+
+func TestSettingsThatAViewChangesSpoilNoValue(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(`
+		CREATE FUNCTION meddle() RETURNS int LANGUAGE plpgsql AS 'BEGIN SET extra_float_digits = 0; SET bytea_output = escape; RETURN 1; END';
+		CREATE VIEW meddling AS SELECT meddle() AS id, 0.1::float8 + 0.2 AS f`)
+	r.Configure(`table: {meddling: {poll: {cursor: id, key: [id], every: 20ms}}}`).Start().Sync()
+	assert.Equal(t, []string{"r v1 id=1 f=0.30000000000000004"}, r.Lines("public.meddling"))
+
+	r.SQL(`CREATE TABLE t (id int PRIMARY KEY, f float8, b bytea); INSERT INTO t VALUES (1, 0.1::float8 + 0.2, 'a')`).Sync()
+	for range 5 { // on one connection or another
+		r.Run("snapshot", "t")
+		r.Sync().Equal("public.t")
+	}
+}
+
+func TestRemovingTheEntryOfARenamedTableLeaksNothing(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(createT, `INSERT INTO t VALUES (1, 1, 'secret')`).Configure(`table: {t: {exclude_columns: [v]}}`).Start().Sync()
+	r.SQL(`ALTER TABLE t RENAME TO u`).Sync().Stop().Configure(`{}`)
+	r.Start().SQL(`INSERT INTO u VALUES (2, 2, 'secret')`).Sync()
+	require.Empty(t, r.Events("public.u"))
+	expect(t, findings(r, 1), "error misconfigured: table public.u has rows that were in public.t")
+
+	r.Stop().Configure(`table: {u: {exclude_columns: [v]}}`).Start().Sync()
+	assert.Equal(t, []string{"r v1 id=1 n=1", "r v1 id=2 n=2"}, r.Lines("public.u"))
+	r.Stop().Configure(`{}`).Start().Sync().Equal("public.u") // which is the user's own choice
+}
+
+func TestWildcardsNewTableDoesNotStopARestart(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(createT).Start().Sync().Admin(`CREATE TABLE scratch (id int PRIMARY KEY)`)
+	r.SQL(`CREATE TABLE guarded (id int PRIMARY KEY); ALTER TABLE guarded ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY`).Sync().Stop()
+	require.Len(t, r.SQL(`INSERT INTO t VALUES (1)`).Start().Sync().Equal("public.t"), 1)
+	assert.Contains(t, r.Run("status"), "public.scratch")
+	assert.Contains(t, r.Fails(1, "check"), "public.guarded")
+}

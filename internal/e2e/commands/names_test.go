@@ -25,7 +25,7 @@ func TestControlCharactersInNamesAreEscaped(t *testing.T) {
 	requireSafe("check", report)
 	_, fix, _ := strings.Cut(report, "fix: ALTER TABLE")
 	fix, _, _ = strings.Cut(fix, ";")
-	r.SQL("ALTER TABLE" + fix).Sync().Run("snapshot", shown)
+	r.SQL("ALTER TABLE"+fix).Sync().Run("snapshot", shown)
 
 	requireSafe("verify", r.Run("verify", shown))
 	requireSafe("status", r.Run("status"))

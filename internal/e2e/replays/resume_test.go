@@ -1,6 +1,7 @@
 package replays
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"syscall"
@@ -16,69 +17,71 @@ import (
 	"pgcdc/internal/testbed"
 )
 
-// partway starts a command, and returns it suspended once it has committed more
-// than it had. It runs in short turns, so it cannot finish unseen.
-func partway(r *rig.Rig, prefix string, args ...string) *testbed.Process {
-	client := kafka.Dial(kafka.Config{Brokers: r.Kafka.DirectBrokers()})
+// partway starts a command, and interrupts it with a signal once it has committed
+// more than it had. The link to Kafka holds it there, so it cannot finish first.
+func partway(r *rig.Rig, signal syscall.Signal, prefix string, args ...string) *testbed.Process {
+	// A transaction is full at 6 MiB, and the next begins only once it has committed.
+	const intoTheSecondTransaction = 9 << 20
+	client, link := kafka.Dial(kafka.Config{Brokers: r.Kafka.DirectBrokers()}), r.Kafka.Proxy(0)
 	defer client.Close()
-	const shortTurn = 2 * time.Millisecond
-	states, turn := state.NewReader(prefix), shortTurn
-	changes := func() int64 {
-		st, err := states.Peek(r.T.Context(), client)
-		if err != nil || !st.Exists() {
-			turn += turn / 40 // it has not begun, and a load first verifies all
-			return 0
-		}
-		turn = shortTurn
-		require.False(r.T, st.Checkpoint.Replay.Done, "it finished before it could be interrupted")
-		return st.Checkpoint.Replay.Changes
+	progress := func() state.Replay {
+		st, err := state.NewReader(prefix).Peek(r.T.Context(), client)
+		require.NoError(r.T, err)
+		return *cmp.Or(st.Checkpoint.Replay, &state.Replay{})
 	}
-	before, p := changes(), r.Background(append(args, "--prefix", prefix)...)
+	before := progress()
+	link.BlackholeAfter(intoTheSecondTransaction)
+	p := r.Background(append(args, "--prefix", prefix, "--compression", "none")...)
 	r.Await("some changes are committed", func() bool {
 		require.False(r.T, p.Exited(), p.Log())
-		require.NoError(r.T, p.Signal(syscall.SIGCONT))
-		time.Sleep(turn)
-		require.NoError(r.T, p.Signal(syscall.SIGSTOP))
-		time.Sleep(20 * time.Millisecond)
-		return changes() > before
+		return link.Blackholed() && progress().Changes > before.Changes
 	})
+	require.NoError(r.T, p.Signal(signal))
+	_, err := p.Wait(rig.Patience)
+	require.NoError(r.T, err)
+	link.Cut()
+	link.Heal()
+	require.False(r.T, progress().Done)
 	return p
 }
 
 func TestInterruptedWorkResumesWithoutDuplicates(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t).Set("partitions", "4").SQL("CREATE TABLE t (id int PRIMARY KEY, pad text); CREATE TABLE u (LIKE t INCLUDING ALL)").Start().Sync()
+	r := rig.On(t, nil, rig.OwnKafka(t, testbed.KafkaOptions{Proxied: true})).Set("partitions", "4").SQL("CREATE TABLE t (id int PRIMARY KEY, pad text); CREATE TABLE u (LIKE t INCLUDING ALL)")
+	r.Start("--kafka", r.Kafka.DirectBrokers()[0], "--kafka-tls-ca=").Sync() // only the commands go through the proxy
 	awaitWindow(r)
-	began := time.Now()
-	time.Sleep(5 * time.Second) // room for --from, which is read as each process starts
-	start := now(r)
+	began, since, start := time.Now(), clock(r), now(r)
 	// One transaction, so that every interruption falls inside it.
 	r.SQL(fmt.Sprintf(`INSERT INTO u VALUES (1); TRUNCATE u; INSERT INTO u VALUES (2);
 		INSERT INTO t SELECT i, repeat('x', 1500) FROM generate_series(1, %d) i`, rig.Scale(15_000, 200_000))).Sync()
-	ago, redo := time.Since(began).Round(time.Millisecond).String(), r.Name+"-redo"
+	redo := r.Name + "-redo"
 
-	partway(r, redo, "replay", "--from", ago).Kill()
+	partway(r, syscall.SIGKILL, redo, "replay", "--from", since)
 	r.Await("the killed replay's slot is gone", func() bool { return len(slots(r)) == 2 })
 	r.SQL("INSERT INTO u VALUES (3)").Sync()
-	assert.Contains(t, r.Fails(1, "replay", "--from", start.String(), "--prefix", redo), "another request: replay --name "+r.Name+" --from "+ago)
+	assert.Contains(t, r.Fails(1, "replay", "--from", start.String(), "--prefix", redo), "another request: replay --name "+r.Name+" --from "+since)
 
-	interrupted := partway(r, redo, "replay", "--from", ago)
-	require.NoError(t, interrupted.Signal(syscall.SIGINT))
-	require.NoError(t, interrupted.Signal(syscall.SIGCONT))
+	interrupted := partway(r, syscall.SIGINT, redo, "replay", "--from", since)
 	status, err := interrupted.Wait(rig.Patience)
 	require.NoError(t, err)
 	assert.Equal(t, 1, status)
 	assert.Contains(t, interrupted.Log(), "repeat the command")
 	assert.Len(t, slots(r), 2)
 
-	result := report[transfer](r, "replay", "--from", ago, "--prefix", redo)
-	again := report[transfer](r, "replay", "--from", ago, "--prefix", redo)
+	result := report[transfer](r, "replay", "--from", since, "--prefix", redo)
+	again := report[transfer](r, "replay", "--from", since, "--prefix", redo)
 	result.Repeated = true
 	assert.Equal(t, result, again)
 
+	// The same words name the same range, although a duration means a later time by now.
+	ago := []string{"replay", "--from", time.Since(began).Truncate(time.Millisecond).String(), "--prefix", r.Name + "-ago", "u"}
+	first := report[transfer](r, ago...)
+	first.Repeated = true
+	assert.Equal(t, first, report[transfer](r, ago...))
+
 	dir, loaded := newDir(t), r.Name+"-loaded"
 	r.Run("replay", "--from", start.String(), "--to", result.To.String(), "--dir", dir)
-	partway(r, loaded, "load", dir).Kill()
+	partway(r, syscall.SIGKILL, loaded, "load", dir)
 	assert.Equal(t, result.Changes, report[transfer](r, "load", dir, "--prefix", loaded).Changes)
 
 	assert.Len(t, between(r.Events("public.u"), result.To+1, math.MaxUint64), 1, "the range stays as the first call found it")

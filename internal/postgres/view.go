@@ -1,0 +1,72 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgcdc/decode"
+)
+
+// runView runs a query that may call the user's functions. Those can change any
+// setting, for good, and so change how this read and later ones print their values.
+func (q *Query) runView(ctx context.Context, tx pgx.Tx, each func(values [][]byte) (more bool, err error)) error {
+	path, err := rolePath(ctx, tx.Conn())
+	if err != nil {
+		return err
+	}
+	savepoint, err := tx.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	if err = q.setPath(ctx, savepoint, path); err == nil {
+		err = q.run(ctx, savepoint, printedAsUsual(q.sql()), each)
+	}
+	if err != nil {
+		forgetRolePath(tx.Conn())
+	}
+	return cmp.Or(err, savepoint.Rollback(ctx)) // which undoes every SET
+}
+
+// printedAsUsual has a query compute all its rows, as the count needs them, and then
+// restore the decoder's settings before the first is printed.
+func printedAsUsual(sql string) string {
+	settings := decode.Settings()
+	var restore []string
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		restore = append(restore, fmt.Sprintf("pg_catalog.set_config('%s', '%s', pg_catalog.count(*) IS NOT NULL)", name, settings[name]))
+	}
+	return fmt.Sprintf("WITH result AS MATERIALIZED (%s) SELECT * FROM result WHERE (SELECT ARRAY[%s] FROM result) IS NOT NULL", sql, list(restore))
+}
+
+// rolePathKey is where a connection keeps the answer of [rolePath].
+const rolePathKey = "role's search_path"
+
+// rolePath is the search_path that the role would have without pgcdc's own. Only
+// a login without that setting shows it: the server's files are closed to an
+// ordinary role, and RESET goes back to what the login asked for.
+func rolePath(ctx context.Context, conn *pgx.Conn) (path string, err error) {
+	kept := conn.PgConn().CustomData()
+	if path, ok := kept[rolePathKey].(string); ok {
+		return path, nil
+	}
+	settings := conn.Config()
+	delete(settings.RuntimeParams, "search_path")
+	plain, err := pgx.ConnectConfig(ctx, settings)
+	if err == nil {
+		defer plain.Close(ctx)
+		err = plain.QueryRow(ctx, "SHOW search_path", pgx.QueryExecModeExec).Scan(&path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("read the role's search_path: %w", err)
+	}
+	kept[rolePathKey] = path
+	return path, nil
+}
+
+// forgetRolePath lets the next read see a path that was corrected after a failure.
+func forgetRolePath(conn *pgx.Conn) { delete(conn.PgConn().CustomData(), rolePathKey) }
