@@ -77,8 +77,10 @@ func (s *source) startDebezium() (topics wire, catchUp, remove func()) {
 	connect := startConnect(s.Rig, testbed.DebeziumPostgres, testbed.AvroConverter)
 	host, port, _ := net.SplitHostPort(s.Postgres.Addr())
 	s.SQL(`CREATE TABLE marks (id serial PRIMARY KEY, n int)`)
-	settings := recipe(s.T, "connect/debezium.json", `"db"`, `"`+host+`"`, "5432", port, "cdc", s.Name, "shop", s.Name, "registry:8080", registry.Addr())
-	require.NoError(s.T, connect.Create("old", parseJSON[map[string]string](s.Rig, []byte(settings))))
+	settings := recipe(s.T, "connect/debezium.json", `"db"`, `"`+host+`"`, "5432", port, "cdc", s.Role, "shop", s.Name, "registry:8080", registry.Addr())
+	connector := parseJSON[map[string]string](s.Rig, []byte(settings))
+	connector["database.password"] = testbed.Password
+	require.NoError(s.T, connect.Create("old", connector))
 
 	await := func(what string, condition func() bool) {
 		s.Await(what, func() bool {

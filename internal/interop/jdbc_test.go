@@ -36,7 +36,8 @@ func TestJDBCSink(t *testing.T) {
 	s.Start().Sync()
 	connect := startConnect(s.Rig, testbed.JDBCSink, testbed.AvroConverter)
 	settings := recipe(t, "connect/jdbc-sink.json", "shop", s.Name, "127.0.0.1:9480", s.Listen,
-		"warehouse:5432/dw", warehouse.Postgres.Addr()+"/"+warehouse.Name, "loader", warehouse.Name)
+		"warehouse:5432/dw", warehouse.Postgres.Addr()+"/"+warehouse.Name, "loader", warehouse.Name,
+		`"connection.password": ""`, `"connection.password": "`+testbed.Password+`"`)
 	require.NoError(t, connect.Create("warehouse", parseJSON[map[string]string](s.Rig, []byte(settings))))
 	s.change(func() { s.Sync() })
 	s.awaitSink(connect, "warehouse")
