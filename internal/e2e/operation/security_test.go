@@ -165,17 +165,28 @@ func requireNoSecretInTopics(t testing.TB, cluster *testbed.Kafka) {
 	defer client.Close()
 	ends, err := kadm.NewClient(client).ListEndOffsets(ctx)
 	require.NoError(t, err)
-	var unread int64
-	ends.Each(func(end kadm.ListedOffset) { unread += end.Offset })
-	require.NotZero(t, unread)
+	// Compaction leaves gaps, so a partition is read once its last offset is.
+	type partition struct {
+		topic  string
+		number int32
+	}
+	unread := map[partition]int64{}
+	ends.Each(func(end kadm.ListedOffset) {
+		if end.Offset > 0 {
+			unread[partition{end.Topic, end.Partition}] = end.Offset - 1
+		}
+	})
+	require.NotEmpty(t, unread)
 
 	client.AddConsumeTopics(slices.Collect(maps.Keys(ends))...)
-	for unread > 0 {
+	for len(unread) > 0 {
 		fetches := client.PollFetches(ctx)
 		require.NoError(t, fetches.Err())
 		for _, record := range fetches.Records() {
 			require.NotContains(t, string(record.Key)+string(record.Value), secretWord, record.Topic)
-			unread--
+			if at := (partition{record.Topic, record.Partition}); record.Offset >= unread[at] {
+				delete(unread, at)
+			}
 		}
 	}
 }

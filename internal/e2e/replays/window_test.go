@@ -34,7 +34,7 @@ type simulation struct {
 
 func (s *simulation) run(seconds, bytesPerSecond int, check func(trailing, live slot.Info)) {
 	for range seconds {
-		s.now = s.now.Add(time.Second)
+		s.now = s.now.Add(simulatedSecond)
 		if writeWAL(s.Rig, bytesPerSecond); s.now.Unix()%15 == 0 {
 			s.Admin("CHECKPOINT")
 		}
@@ -48,6 +48,10 @@ func (s *simulation) run(seconds, bytesPerSecond int, check func(trailing, live 
 	}
 }
 
+// simulatedSecond is long, so that the window's rests, which go by how long the
+// server really took, are over by the next step on any machine.
+const simulatedSecond = time.Hour
+
 func TestWindow(t *testing.T) {
 	t.Parallel()
 	server := rig.OwnPostgres(t, testbed.PostgresOptions{Settings: map[string]string{"max_replication_slots": "3", "autovacuum": "off"}})
@@ -58,7 +62,7 @@ func TestWindow(t *testing.T) {
 func testBounds(t *testing.T, r *rig.Rig) {
 	const maxWAL = 4 << 20
 	r.SQL("SELECT pg_create_logical_replication_slot('live', 'pgoutput')")
-	s := &simulation{r, slot.Window{Live: "live", Trailing: "trailing", Keep: time.Hour, MaxWAL: maxWAL}, time.Unix(0, 0)}
+	s := &simulation{r, slot.Window{Live: "live", Trailing: "trailing", Keep: 3600 * simulatedSecond, MaxWAL: maxWAL}, time.Unix(0, 0)}
 
 	least := int64(maxWAL)
 	s.run(70, maxWAL/64, func(trailing, _ slot.Info) { require.LessOrEqual(t, trailing.Held(), int64(maxWAL)) })
@@ -73,7 +77,7 @@ func testBounds(t *testing.T, r *rig.Rig) {
 		require.LessOrEqual(t, trailing.Held(), max(maxWAL, live.Held()), "too fast for the bound, it holds no more than the live slot")
 	})
 
-	s.Keep, s.now = time.Minute, s.now.Add(time.Hour)
+	s.Keep, s.now = 60*simulatedSecond, s.now.Add(3600*simulatedSecond)
 	var ends []record.LSN
 	s.run(80, 100, func(trailing, live slot.Info) {
 		if ends = append(ends, live.Confirmed); len(ends) > 65 {
