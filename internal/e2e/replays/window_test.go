@@ -35,7 +35,7 @@ type simulation struct {
 func (s *simulation) run(seconds, bytesPerSecond int, check func(trailing, live slot.Info)) {
 	for range seconds {
 		s.now = s.now.Add(simulatedSecond)
-		if writeWAL(s.Rig, bytesPerSecond); s.now.Unix()%15 == 0 {
+		if writeWAL(s.Rig, bytesPerSecond); s.now.Sub(time.Unix(0, 0))/simulatedSecond%15 == 0 {
 			s.Admin("CHECKPOINT")
 		}
 		s.SQL("SELECT pg_replication_slot_advance('live', pg_current_wal_lsn())")
