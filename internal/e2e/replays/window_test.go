@@ -34,8 +34,8 @@ type simulation struct {
 
 func (s *simulation) run(seconds, bytesPerSecond int, check func(trailing, live slot.Info)) {
 	for range seconds {
-		s.now = s.now.Add(simulatedSecond)
-		if writeWAL(s.Rig, bytesPerSecond); s.now.Sub(time.Unix(0, 0))/simulatedSecond%15 == 0 {
+		s.now = s.now.Add(tick)
+		if writeWAL(s.Rig, bytesPerSecond); s.now.Sub(time.Unix(0, 0))/tick%15 == 0 {
 			s.Admin("CHECKPOINT")
 		}
 		s.SQL("SELECT pg_replication_slot_advance('live', pg_current_wal_lsn())")
@@ -48,9 +48,9 @@ func (s *simulation) run(seconds, bytesPerSecond int, check func(trailing, live 
 	}
 }
 
-// simulatedSecond is long, so that the window's rests, which go by how long the
+// tick stands for a second. It is long, so that the window's rests, which go by how long the
 // server really took, are over by the next step on any machine.
-const simulatedSecond = time.Hour
+const tick = time.Hour
 
 func TestWindow(t *testing.T) {
 	t.Parallel()
@@ -62,7 +62,7 @@ func TestWindow(t *testing.T) {
 func testBounds(t *testing.T, r *rig.Rig) {
 	const maxWAL = 4 << 20
 	r.SQL("SELECT pg_create_logical_replication_slot('live', 'pgoutput')")
-	s := &simulation{r, slot.Window{Live: "live", Trailing: "trailing", Keep: 3600 * simulatedSecond, MaxWAL: maxWAL}, time.Unix(0, 0)}
+	s := &simulation{r, slot.Window{Live: "live", Trailing: "trailing", Keep: 3600 * tick, MaxWAL: maxWAL}, time.Unix(0, 0)}
 
 	least := int64(maxWAL)
 	s.run(70, maxWAL/64, func(trailing, _ slot.Info) { require.LessOrEqual(t, trailing.Held(), int64(maxWAL)) })
@@ -77,7 +77,7 @@ func testBounds(t *testing.T, r *rig.Rig) {
 		require.LessOrEqual(t, trailing.Held(), max(maxWAL, live.Held()), "too fast for the bound, it holds no more than the live slot")
 	})
 
-	s.Keep, s.now = 60*simulatedSecond, s.now.Add(3600*simulatedSecond)
+	s.Keep, s.now = 60*tick, s.now.Add(3600*tick)
 	var ends []record.LSN
 	s.run(80, 100, func(trailing, live slot.Info) {
 		if ends = append(ends, live.Confirmed); len(ends) > 65 {
