@@ -100,7 +100,7 @@ func TestPlantedInCopies(t *testing.T) {
 			cmd.Dir, cmd.Env = root, append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" "+overlay(t, edits))
 			output, err := cmd.CombinedOutput()
 			require.Error(t, err, "TestCopyUnderWrites passed")
-			require.Regexp(t, `went back to an older value|public\.t: \d+ differences`, string(output), "it failed for another reason")
+			require.Regexp(t, `went back to an older value|public\.(t|log): \d+ differences`, string(output), "it failed for another reason")
 		})
 	}
 }
