@@ -21,9 +21,9 @@ type socket struct {
 // errNothingUnread is a timeout, since that is the one error that TLS goes on after.
 var errNothingUnread = os.ErrDeadlineExceeded
 
-// connect opens a connection, and returns the socket beneath it too.
+// connect opens a connection, and returns the socket beneath it too. It changes config.
 func connect(ctx context.Context, config *pgconn.Config) (pg *pgconn.PgConn, last *socket, err error) {
-	config, dial := config.Copy(), config.DialFunc
+	dial := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {

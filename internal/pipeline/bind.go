@@ -97,7 +97,8 @@ func (s *session) owner(r *catalog.Relation, at record.Origin) (t *table, leaf b
 		return nil, false, nil
 	default:
 		if t, leaf, err = s.newOwner(r, at); t != nil && leaf {
-			s.attach(t, r.OID, at.Position.Commit)
+			t.attach(r.OID, at.Position.Commit)
+			s.touch(t)
 			s.watcher.Know(t.Name, nil) // it may be gone again before the next poll
 		}
 	}
@@ -166,9 +167,9 @@ func (s *session) selects(name record.Table, oid uint32) (bool, error) {
 }
 
 func (s *session) withOID(oid uint32) *table {
-	for _, t := range s.ordered {
+	for _, t := range s.state.TablesOf(oid) {
 		if v := t.History.Latest(); v != nil && !t.Absent && v.Shape.OID == oid {
-			return t
+			return s.table(t.Name)
 		}
 	}
 	return nil
@@ -203,10 +204,9 @@ func (s *session) onlyRootFor(r *catalog.Relation) *table {
 	return roots[0]
 }
 
-func (s *session) attach(t *table, leaf uint32, at record.LSN) {
+func (t *table) attach(leaf uint32, at record.LSN) {
 	if t.Leaves == nil {
 		t.Leaves = map[uint32]state.Spans{}
 	}
 	t.Leaves[leaf] = t.Leaves[leaf].Set(true, at)
-	s.touch(t)
 }

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"fmt"
-	"slices"
 
 	"pgcdc/catalog"
 	"pgcdc/internal/config"
@@ -19,10 +18,9 @@ func CheckFormerNames(cfg *config.Config, st *state.State, name record.Table, oi
 		return nil
 	}
 	// Once it has been published under this name, its own settings have had their say.
-	isNew := st.Tables[name] == nil || !hasBeen(st.Tables[name], oid)
-	for _, other := range st.Tables {
-		_, wasLeaf := other.Leaves[oid]
-		if other.Name == name || !wasLeaf && !hasBeen(other, oid) {
+	isNew := st.Tables[name] == nil || !st.Tables[name].HasBeen(oid)
+	for _, other := range st.TablesOf(oid) {
+		if other.Name == name {
 			continue
 		}
 		if mapping.SettingsOf(cfg, other.Name).Withholds() || isNew && withheld(other) {
@@ -34,10 +32,6 @@ func CheckFormerNames(cfg *config.Config, st *state.State, name record.Table, oi
 		}
 	}
 	return nil
-}
-
-func hasBeen(t *state.Table, oid uint32) bool {
-	return slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return v.Shape.OID == oid })
 }
 
 // withheld reports whether a table left columns out when it was last published,

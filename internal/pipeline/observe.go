@@ -158,7 +158,7 @@ func (s *session) setLeaves(t *table, now *catalog.Fingerprint, at record.LSN) (
 	if now != nil && now.Partitioned {
 		for _, store := range now.Stores {
 			attached[store.OID] = true
-			s.attach(t, store.OID, at)
+			t.attach(store.OID, at)
 		}
 	}
 	horizon := s.state.Checkpoint.Resume().Commit

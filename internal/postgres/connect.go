@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"pgcdc/record"
-
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"pgcdc/record"
 )
 
 // ErrURL means that the server will refuse every connection made with this URL.

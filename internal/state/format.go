@@ -94,7 +94,10 @@ type saved struct {
 }
 
 // Touch notes that a table has changed.
-func (s *State) Touch(t *Table) { s.saved.touched[t] = true }
+func (s *State) Touch(t *Table) {
+	s.saved.touched[t] = true
+	s.indexRelations(t)
+}
 
 // Changed reports whether anything but the checkpoint waits to be saved.
 func (s *State) Changed() bool {

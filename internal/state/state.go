@@ -26,11 +26,14 @@ type State struct {
 	Schemas []registry.Entry
 
 	saved saved
+	// byRelation has the tables that each relation has belonged to, and some that
+	// have since been removed or have dropped it.
+	byRelation map[uint32][]*Table
 }
 
 // New is the state of a pipeline that has never run.
 func New() *State {
-	return &State{Tables: map[record.Table]*Table{}, saved: saved{
+	return &State{Tables: map[record.Table]*Table{}, byRelation: map[uint32][]*Table{}, saved: saved{
 		schemas: map[string]bool{}, touched: map[*Table]bool{}, fingerprints: map[*Table]*catalog.Fingerprint{}, versions: map[*catalog.Version]bool{},
 	}}
 }
@@ -88,22 +91,6 @@ func (s *State) Table(name record.Table) *Table {
 		s.Tables[name] = &Table{Name: name}
 	}
 	return s.Tables[name]
-}
-
-// Owner finds the table that a relation was, or was a partition of, at a
-// position. It returns nil if none is known to have been.
-func (s *State) Owner(r *catalog.Relation, at record.Position) (t *Table, leaf bool) {
-	for _, t := range s.Tables {
-		if t.Leaves[r.OID].Contain(at.Commit) {
-			return t, true
-		}
-	}
-	if t := s.Tables[r.Name]; t != nil {
-		if v := t.History.At(at); v != nil && v.Shape.OID == r.OID {
-			return t, false
-		}
-	}
-	return nil, false
 }
 
 // Sorted lists the tables by name.

@@ -1,0 +1,54 @@
+package state
+
+import (
+	"slices"
+
+	"pgcdc/catalog"
+	"pgcdc/record"
+)
+
+// Owner finds the table that a relation was, or was a partition of, at a
+// position. It returns nil if none is known to have been.
+func (s *State) Owner(r *catalog.Relation, at record.Position) (t *Table, leaf bool) {
+	for _, t := range s.TablesOf(r.OID) {
+		if t.Leaves[r.OID].Contain(at.Commit) {
+			return t, true
+		}
+	}
+	if t := s.Tables[r.Name]; t != nil {
+		if v := t.History.At(at); v != nil && v.Shape.OID == r.OID {
+			return t, false
+		}
+	}
+	return nil, false
+}
+
+// TablesOf lists the tables that a relation has ever been, or been a partition of.
+// It knows of a change to a table once that has been passed to [State.Touch].
+func (s *State) TablesOf(oid uint32) (tables []*Table) {
+	for _, t := range s.byRelation[oid] {
+		if _, wasLeaf := t.Leaves[oid]; s.Tables[t.Name] == t && (wasLeaf || t.HasBeen(oid)) {
+			tables = append(tables, t)
+		}
+	}
+	return tables
+}
+
+// HasBeen reports whether any of the table's versions is of a relation.
+func (t *Table) HasBeen(oid uint32) bool {
+	return slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return v.Shape.OID == oid })
+}
+
+func (s *State) indexRelations(t *Table) {
+	index := func(oid uint32) {
+		if !slices.Contains(s.byRelation[oid], t) {
+			s.byRelation[oid] = append(s.byRelation[oid], t)
+		}
+	}
+	for _, v := range t.History {
+		index(v.Shape.OID)
+	}
+	for oid := range t.Leaves {
+		index(oid)
+	}
+}
