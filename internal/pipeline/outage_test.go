@@ -1,11 +1,14 @@
 package pipeline
 
 import (
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"pgcdc/catalog"
 	"pgcdc/emit/kafka"
@@ -62,4 +65,23 @@ func TestGuardStandsDownOnlyForAnotherProcess(t *testing.T) {
 		_, err = db.Exec(ctx, `UPDATE public.t SET n = 1`)
 		require.Equal(t, holding, err == nil, "%v", err)
 	}
+}
+
+func TestTopicThatIsDeletedWhileItIsVettedCountsAsMissing(t *testing.T) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"))
+	require.NoError(t, err)
+	defer cluster.Close()
+	s := &session{Pipeline: &Pipeline{cfg: &config.Config{}}, kafka: kafka.Dial(kafka.Config{Brokers: cluster.ListenAddrs()})}
+	defer s.kafka.Close()
+	admin := kafka.Dial(kafka.Config{Brokers: cluster.ListenAddrs()})
+	defer admin.Close()
+	// The sample starts with this request, after the topic has been described.
+	var deleted sync.Once
+	cluster.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		deleted.Do(func() { cluster.SleepControl(func() { assert.NoError(t, admin.DeleteTopics(t.Context(), "t")) }) })
+		return nil, nil, false
+	})
+	topic, err := s.vetTopic(t.Context(), kafka.TopicSpec{Name: "t"}, "")
+	require.NoError(t, err)
+	require.Nil(t, topic)
 }

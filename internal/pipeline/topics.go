@@ -82,14 +82,18 @@ func (s *session) admit(ctx context.Context, spec kafka.TopicSpec, usedID string
 // with the id that the pipeline has used. Any goroutine may call it.
 func (s *session) vetTopic(ctx context.Context, spec kafka.TopicSpec, usedID string) (*kafka.Topic, error) {
 	described, err := s.kafka.DescribeTopics(ctx, spec.Name)
-	switch topic, exists := described[spec.Name]; {
-	case !exists:
+	topic, exists := described[spec.Name]
+	if !exists {
 		return nil, err
-	case usedID != "" && topic.ID == usedID:
-		return &topic, topics.RequireFit(s.cfg, topic, spec)
-	default:
-		return &topic, topics.Vet(ctx, s.cfg, s.kafka, topic, spec)
 	}
+	if usedID != "" && topic.ID == usedID {
+		return &topic, topics.RequireFit(s.cfg, topic, spec)
+	}
+	err = topics.Vet(ctx, s.cfg, s.kafka, topic, spec)
+	if errors.Is(err, kafka.ErrNoTopic) {
+		return nil, nil // it has just been deleted, as the fix for a foreign topic advises
+	}
+	return &topic, err
 }
 
 // openTopic returns a version's topic with the partitions that it had at first,
