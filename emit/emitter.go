@@ -32,6 +32,9 @@ func NewEmitter(p *kafka.Producer) *Emitter {
 // Put adds a plain record for a topic's first partition.
 func (e *Emitter) Put(topic *kafka.Topic, key, value []byte) { e.open.Append(topic, 0, key, value) }
 
+// Stamp stamps the open transaction; see [kafka.Producer.Stamp].
+func (e *Emitter) Stamp() kafka.Stamp { return e.producer.Stamp(e.open) }
+
 // Empty reports whether the open transaction has no record.
 func (e *Emitter) Empty() bool { return e.open.Len() == 0 }
 

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/sasl"
@@ -28,6 +29,8 @@ type Client struct {
 	config Config
 	life   context.Context
 	end    context.CancelCauseFunc
+	// hangsAfter is how long a read waits for an open transaction.
+	hangsAfter time.Duration
 
 	mu       sync.Mutex
 	idle     map[string][]*conn           // by address
@@ -39,6 +42,7 @@ type Client struct {
 func Dial(config Config) *Client {
 	c := &Client{config: config, idle: map[string][]*conn{}, contacts: slices.Clone(config.Brokers), allowed: map[string]map[string]string{}}
 	c.life, c.end = context.WithCancelCause(context.Background())
+	c.hangsAfter = transactionTimeoutMs*time.Millisecond + 30*time.Second // brokers look for timeouts every 10 s
 	// A broker that hangs must not be the first choice of every new client.
 	rand.Shuffle(len(c.contacts), func(i, j int) { c.contacts[i], c.contacts[j] = c.contacts[j], c.contacts[i] })
 	return c

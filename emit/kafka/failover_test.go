@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"testing"
 
-	"pgcdc/internal/testbed"
-
 	"github.com/stretchr/testify/require"
+
+	"pgcdc/internal/testbed"
 )
 
 func TestLossOfLeaderAndCoordinator(t *testing.T) {

@@ -26,13 +26,13 @@ type fetched struct {
 
 type abortedTransaction struct{ producerID, firstOffset int64 }
 
-// fetch returns the response to a committed read from offset, in buffer if it fits.
-func (c *conn) fetch(id partitionID, offset int64, limit int32, buffer []byte) ([]byte, error) {
+// fetch returns the response to a read from offset, in buffer if it fits.
+func (c *conn) fetch(id partitionID, offset int64, limit int32, isolation int8, buffer []byte) ([]byte, error) {
 	if _, err := c.version(protocol.Fetch, fetchVersion, fetchVersion); err != nil {
 		return nil, err
 	}
 	return c.exchange(&fetch.Request{
-		ReplicaID: -1, MaxWaitTime: fetchWaitMs, MinBytes: 1, IsolationLevel: readCommitted, SessionEpoch: -1,
+		ReplicaID: -1, MaxWaitTime: fetchWaitMs, MinBytes: 1, IsolationLevel: isolation, SessionEpoch: -1,
 		// Only the partition's limit may cut the answer: on reaching this one,
 		// kfake leaves out the list of aborted transactions.
 		MaxBytes: maxInflated,

@@ -160,7 +160,7 @@ func (p *prepared) send(ctx context.Context, c *Client, address string) (respons
 
 // encode returns a batch in its wire form, after the length that RawRecordSet leaves to its caller.
 func (w *writer) encode(space *workspace, t *Transaction, d delivery) ([]byte, error) {
-	now := time.Now().UnixMilli()
+	now := cmp.Or(t.time, time.Now().UnixMilli())
 	header := batchHeader{
 		attributes: uint16(w.compression), count: int32(d.count), lastOffsetDelta: int32(d.count - 1), baseTime: now, maxTime: now,
 		producerID: w.producerID, producerEpoch: w.producerEpoch, baseSequence: d.sequence,

@@ -28,6 +28,9 @@ type Producer struct {
 	// throttledUntil is when the last transaction is paid for.
 	throttledUntil time.Time
 	err            error
+
+	lastStamped int64
+	inherited   Stamp // the predecessors' last commit
 }
 
 // NewProducer takes transactionalID over. It fences every earlier producer with
@@ -89,7 +92,11 @@ func (p *Producer) commit(ctx context.Context, t *Transaction) error {
 	if err := p.deliverAll(ctx, t); err != nil {
 		return err
 	}
-	request := &endtxn.Request{TransactionalID: p.transactionalID, ProducerID: p.producerID, ProducerEpoch: p.producerEpoch, Committed: true}
+	return p.end(ctx, true)
+}
+
+func (p *Producer) end(ctx context.Context, commit bool) error {
+	request := &endtxn.Request{TransactionalID: p.transactionalID, ProducerID: p.producerID, ProducerEpoch: p.producerEpoch, Committed: commit}
 	response, err := call[*endtxn.Response](ctx, p.client, p.coordinator, request)
 	if err != nil {
 		return err
@@ -132,6 +139,9 @@ func (p *Producer) findLeaders(ctx context.Context, partitions map[string][]int3
 	}
 	found, err := p.client.readyLeaders(ctx, newTopicPatience, unknown...)
 	if err != nil {
+		return err
+	}
+	if err := p.abortHanging(ctx, found); err != nil {
 		return err
 	}
 	maps.Copy(p.leaders, found)

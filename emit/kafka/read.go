@@ -12,7 +12,8 @@ import (
 
 // Read calls each for the committed records with from <= offset < to, in order.
 // It starts at the log's start if from is before that, and waits for open
-// transactions before to. An error from each is returned as it is.
+// transactions before to, unless one outlasts its timeout. An error from each is
+// returned as it is.
 func (c *Client) Read(ctx context.Context, topic string, partition int, from, to int64, each func(Record) error) error {
 	return c.read(ctx, partitionID{topic, int32(partition)}, from, to, each, throughFailover)
 }
@@ -43,7 +44,7 @@ func (c *Client) read(ctx context.Context, id partitionID, from, to int64, each 
 			})
 		}
 		if err == nil {
-			err = r.scan(f)
+			err = r.advance(f)
 		}
 		if err != nil {
 			return fmt.Errorf("read %s at offset %d: %w", id, r.next, err)
@@ -62,6 +63,22 @@ type reader struct {
 	limit  int32
 
 	throttledUntil time.Time
+	// stalledSince is zero unless the last fetch brought nothing.
+	stalledSince time.Time
+}
+
+// advance scans what was fetched, and gives up on a transaction that will never end.
+func (r *reader) advance(f fetched) error {
+	switch following := r.end == math.MaxInt64; {
+	case len(f.batches) > 0 || f.throttleMs > 0 || following:
+		r.stalledSince = time.Time{}
+	case r.stalledSince.IsZero():
+		r.stalledSince = time.Now()
+	case time.Since(r.stalledSince) > r.client.hangsAfter:
+		return advise(errors.New("a transaction there has outlasted its timeout, so Kafka has probably lost its marker"),
+			`abort it with Kafka's own tool; see "A hanging transaction" in operation.md`)
+	}
+	return r.scan(f)
 }
 
 func (r *reader) fetch(ctx context.Context) (f fetched, err error) {
@@ -76,7 +93,7 @@ func (r *reader) fetch(ctx context.Context) (f fetched, err error) {
 	// Fetches start small, so that a reader who wants one record pays for little more.
 	r.limit = min(max(4*r.limit, minFetchBytes), maxFetchBytes)
 	err = r.client.use(ctx, r.leader, func(conn *conn) error {
-		if r.frame, err = conn.fetch(r.id, r.next, r.limit, r.frame); err == nil {
+		if r.frame, err = conn.fetch(r.id, r.next, r.limit, readCommitted, r.frame); err == nil {
 			f, err = parseFetch(r.frame)
 		}
 		r.throttledUntil = conn.throttle(fetchQuota, f.throttleMs)

@@ -29,6 +29,7 @@ type Transaction struct {
 	data    []byte   // records in their wire form, in the order appended
 	extents []extent // one for each record
 	batches []batch  // in the order opened, which is each partition's order
+	time    int64    // of its stamp, or 0
 	err     error
 
 	open      map[string][]int // by topic and partition: 1 + the index of the batch being filled
@@ -122,7 +123,7 @@ func (t *Transaction) Reset() {
 	for _, b := range t.batches {
 		t.open[b.topic][b.partition] = 0
 	}
-	t.data, t.extents, t.batches, t.err = t.data[:0], t.extents[:0], t.batches[:0], nil
+	t.data, t.extents, t.batches, t.time, t.err = t.data[:0], t.extents[:0], t.batches[:0], 0, nil
 }
 
 // recordsOf returns the records of b, gathered in scratch if others came between them.

@@ -37,7 +37,8 @@ func TestOutagesAreWaitedOut(t *testing.T) {
 	r.Sync()
 	t.Logf("peak memory: %d MB", r.Process.PeakRSS()>>20)
 
-	write(100)
+	// The pipeline is idle. A lone broker that dies inside a commit can leave the
+	// transaction hanging on the state topic, which takes an operator.
 	r.Kafka.Kill(0)
 	write(100)
 	r.AwaitLog("waiting to recover").Await("the slot is let go", func() bool {

@@ -82,6 +82,7 @@ func (s *session) beginCommit() error {
 
 func (s *session) saveState() error {
 	topic := s.topics[topics.State(s.cfg.Name)]
+	s.state.Checkpoint.Transaction = s.emitter.Stamp()
 	return s.state.Save(func(key, value []byte) { s.emitter.Put(topic, key, value) })
 }
 

@@ -162,7 +162,11 @@ func (s *session) fence(ctx context.Context) error {
 		return err
 	}
 	s.emitter = emit.NewEmitter(producer)
-	return s.readState(ctx, s.states.ReadAsOwner)
+	if err := s.readState(ctx, s.states.ReadAsOwner); err != nil {
+		return err
+	}
+	producer.Succeed(s.state.Checkpoint.Transaction)
+	return nil
 }
 
 // resume reads the slot before the state. Should this process lose the slot in

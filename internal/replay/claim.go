@@ -91,6 +91,7 @@ func (p *prefix) claim(ctx context.Context, c *contents) (*output, error) {
 	if err := p.read(ctx, p.states.ReadAsOwner); err != nil {
 		return nil, err
 	}
+	producer.Succeed(p.state.Checkpoint.Transaction)
 	if p.earlier() == nil {
 		err = p.begin(ctx)
 	} else {

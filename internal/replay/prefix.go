@@ -136,7 +136,7 @@ func (p *prefix) commit(ctx context.Context) error {
 
 func (p *prefix) save() error {
 	p.committed = time.Now()
-	p.state.Checkpoint.Time = p.committed.UTC()
+	p.state.Checkpoint.Time, p.state.Checkpoint.Transaction = p.committed.UTC(), p.emitter.Stamp()
 	return p.state.Save(func(key, value []byte) { p.emitter.Put(p.stateTopic, key, value) })
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"pgcdc/catalog"
+	"pgcdc/emit/kafka"
 	"pgcdc/emit/registry"
 	"pgcdc/record"
 	"pgcdc/slot"
@@ -48,6 +49,8 @@ type Checkpoint struct {
 	Time time.Time `json:"time"`
 	// Control is the offset of the next request.
 	Control int64 `json:"control"`
+	// Transaction is the one that committed this checkpoint. Earlier releases leave it out.
+	Transaction kafka.Stamp `json:"transaction,omitzero"`
 	// Replay is nil unless the topics are the work of a replay or a load.
 	Replay *Replay `json:"replay,omitempty"`
 }
