@@ -82,8 +82,8 @@ linters:
           deny: [{pkg: pgcdc/, desc: emit imports only record}]
         testbed:
           list-mode: lax
-          files: ["${base-path}/internal/testbed/**"]
-          allow: [pgcdc/internal/testbed]
+          files: ["${base-path}/internal/test/testbed/**"]
+          allow: [pgcdc/internal/test/testbed]
           deny:
             - {pkg: pgcdc/, desc: the checker shares no code with what it checks}
             - {pkg: github.com/segmentio/kafka-go, desc: the checker shares no client with what it checks}
@@ -92,14 +92,14 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!${base-path}/internal/testbed/**"
-            - "!${base-path}/internal/demo/**"
-            - "!${base-path}/internal/rig/**"
-            - "!${base-path}/internal/bench/**"
-            - "!${base-path}/internal/torture/**"
-            - "!${base-path}/internal/interop/**"
+            - "!${base-path}/internal/test/testbed/**"
+            - "!${base-path}/internal/test/demo/**"
+            - "!${base-path}/internal/test/rig/**"
+            - "!${base-path}/internal/test/bench/**"
+            - "!${base-path}/internal/test/torture/**"
+            - "!${base-path}/internal/test/interop/**"
             - "!${base-path}/examples/**"
           deny:
             - {pkg: github.com/twmb/franz-go, desc: "franz-go is the independent reader, and stays out of the binary"}
-            - {pkg: pgcdc/internal/testbed, desc: the testbed would bring franz-go into the binary}
-            - {pkg: pgcdc/internal/rig, desc: the rig would bring franz-go into the binary}
+            - {pkg: pgcdc/internal/test/testbed, desc: the testbed would bring franz-go into the binary}
+            - {pkg: pgcdc/internal/test/rig, desc: the rig would bring franz-go into the binary}

@@ -20,7 +20,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
 # The Python example and its linters run in a venv in the user's cache, one for each set of versions.
-REQUIREMENTS := internal/interop/requirements.txt examples/python/requirements.txt
+REQUIREMENTS := internal/test/interop/requirements.txt examples/python/requirements.txt
 VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pgcdc/python-$(firstword $(shell cat $(REQUIREMENTS) 2>/dev/null | cksum))
 WITH_CONSUMERS = PGCDC_TEST_PYTHON='$(VENV)/bin/python' PAGILA_DIR='$(abspath $(PAGILA_DIR))'
 
@@ -30,7 +30,7 @@ build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BINARY)' ./cmd/pgcdc
 
 demo:
-	@CGO_ENABLED=0 go build -buildvcs=false -o bin/demo ./internal/demo
+	@CGO_ENABLED=0 go build -buildvcs=false -o bin/demo ./internal/test/demo
 	@bin/demo
 
 install: build
@@ -51,7 +51,7 @@ dist: build
 	deploy/dist.sh '$(VERSION)' $(PLATFORMS)
 
 # The tool installs and fetches whatever the machine lacks, a C compiler included.
-TESTBED := CGO_ENABLED=0 go run -buildvcs=false ./internal/testbed/tool
+TESTBED := CGO_ENABLED=0 go run -buildvcs=false ./internal/test/testbed/tool
 
 .PHONY: prepare sandbox
 
@@ -71,7 +71,7 @@ test-long: prepare
 test-versions: $(VERSIONS:%=$(SERVERS)/postgres-%/bin/initdb)
 	@failed=; for version in $(VERSIONS); do \
 		echo "Postgres $$version"; \
-		PGCDC_TEST_PG_BIN="$(SERVERS)/postgres-$$version/bin" go test -p 2 -count 1 -timeout 30m -run '$(VERSIONED)' ./internal/e2e/... || failed="$$failed $$version"; \
+		PGCDC_TEST_PG_BIN="$(SERVERS)/postgres-$$version/bin" go test -p 2 -count 1 -timeout 30m -run '$(VERSIONED)' ./internal/test/e2e/... || failed="$$failed $$version"; \
 	done; \
 	test -z "$$failed" || { echo "failed on Postgres$$failed"; exit 1; }
 
@@ -81,7 +81,7 @@ $(SERVERS)/postgres-%/bin/initdb:
 
 test-pagila: $(VENV)/installed
 	$(if $(PAGILA_DIR),,$(error set PAGILA_DIR to the folder that holds pagila's SQL files))
-	$(WITH_CONSUMERS) go test -count 1 -timeout 30m -tags pagila ./internal/e2e/pagila
+	$(WITH_CONSUMERS) go test -count 1 -timeout 30m -tags pagila ./internal/test/e2e/pagila
 
 # INTEROP narrows the consumers, as in make interop INTEROP='Flink|Python'.
 INTEROP ?= .
@@ -90,7 +90,7 @@ INTEROP ?= .
 
 interop: $(VENV)/installed
 	$(if $(PAGILA_DIR),,@echo 'PAGILA_DIR is not set, so the consumers get the table of every type and the migrations, but not pagila')
-	$(WITH_CONSUMERS) go test -v -count 1 -timeout 1h -tags interop -run '$(INTEROP)' ./internal/interop
+	$(WITH_CONSUMERS) go test -v -count 1 -timeout 1h -tags interop -run '$(INTEROP)' ./internal/test/interop
 
 $(VENV)/installed:
 	python3 -m venv --clear '$(VENV)'
@@ -104,10 +104,10 @@ lint-python: $(VENV)/installed
 
 # The tests compile it with every warning of javac as an error.
 lint-java: prepare
-	mvn --batch-mode --quiet --file internal/testbed/policy/pom.xml org.apache.maven.plugins:maven-checkstyle-plugin:3.6.0:check
+	mvn --batch-mode --quiet --file internal/test/testbed/policy/pom.xml org.apache.maven.plugins:maven-checkstyle-plugin:3.6.0:check
 
 # The race detector would leave the faults little to hit.
-TORTURE := go test -count 1 -timeout 0 -v -tags torture ./internal/torture
+TORTURE := go test -count 1 -timeout 0 -v -tags torture ./internal/test/torture
 
 torture:
 	$(TORTURE) -run TestTorture -seeds $(or $(SEEDS),1-20) -duration $(or $(DURATION),35s)
@@ -144,4 +144,4 @@ fuzz:
 BENCH ?= .
 
 bench:
-	go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/bench -round-trip $(ROUND_TRIP)
+	go test -tags bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 2h ./internal/test/bench -round-trip $(ROUND_TRIP)

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
-	"pgcdc/internal/testbed"
+	"pgcdc/internal/test/testbed"
 )
 
 // A reader that mistakes a TLS record for all that there is pauses after each message.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/check"
+	"pgcdc/internal/command/check"
 	"pgcdc/internal/config"
-	"pgcdc/internal/postgres"
+	"pgcdc/internal/source/postgres"
 )
 
 func init() {

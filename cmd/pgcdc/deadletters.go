@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/letters"
-	"pgcdc/internal/screen"
-	"pgcdc/internal/topics"
+	"pgcdc/internal/command/letters"
+	"pgcdc/internal/command/screen"
+	"pgcdc/internal/store/topics"
 )
 
 func init() {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/screen"
-	"pgcdc/internal/teardown"
+	"pgcdc/internal/command/screen"
+	"pgcdc/internal/command/teardown"
 )
 
 func init() {

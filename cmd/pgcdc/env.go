@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/command/control"
 	"pgcdc/internal/config"
-	"pgcdc/internal/control"
-	"pgcdc/internal/postgres"
-	"pgcdc/internal/state"
+	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/state"
 )
 
 // env is what a command works with. It connects on first use.

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"pgcdc/internal/command/replay"
 	"pgcdc/internal/config"
-	"pgcdc/internal/replay"
 )
 
 func init() {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pgcdc/internal/command/screen"
 	"pgcdc/internal/config"
-	"pgcdc/internal/screen"
 )
 
 // version is set at build time.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"pgcdc/internal/screen"
+	"pgcdc/internal/command/screen"
 )
 
 // printJSON writes a value as one line of standard output.

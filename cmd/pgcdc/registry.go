@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pgcdc/internal/config"
-	"pgcdc/internal/server"
+	"pgcdc/internal/engine/server"
 )
 
 func init() {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pgcdc/internal/command/replay"
 	"pgcdc/internal/config"
-	"pgcdc/internal/replay"
 )
 
 func init() {

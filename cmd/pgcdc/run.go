@@ -6,16 +6,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/check"
-	"pgcdc/internal/pipeline"
-	"pgcdc/internal/server"
+	"pgcdc/internal/command/check"
+	"pgcdc/internal/engine"
+	"pgcdc/internal/engine/server"
 )
 
 // The heap is mostly buffers that are reused, so collecting early costs little.
 const gcPercent = 30
 
 func init() {
-	options := pipeline.Options{Release: version}
+	options := engine.Options{Release: version}
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Copy what exists, then stream every change",
@@ -27,7 +27,7 @@ is stopped. It waits out outages. A second process with the same name stands by.
 		RunE: action(func(e *env) error {
 			debug.SetGCPercent(gcPercent)
 			options.Preflight = func(ctx context.Context) error { return check.Preflight(ctx, e.cfg, e.kafka) }
-			p, err := pipeline.New(e.cfg, options)
+			p, err := engine.New(e.cfg, options)
 			if err != nil {
 				return err
 			}

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/control"
-	"pgcdc/internal/moment"
-	"pgcdc/internal/schema"
-	"pgcdc/internal/screen"
-	"pgcdc/internal/state"
+	"pgcdc/internal/command/control"
+	"pgcdc/internal/command/schema"
+	"pgcdc/internal/command/screen"
+	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/state"
 )
 
 func init() {

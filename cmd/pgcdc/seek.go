@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/moment"
-	"pgcdc/internal/replay"
+	"pgcdc/internal/command/replay"
+	"pgcdc/internal/store/moment"
 )
 
 func init() {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/control"
-	"pgcdc/internal/progress"
+	"pgcdc/internal/command/control"
+	"pgcdc/internal/command/progress"
 )
 
 func init() {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/screen"
-	"pgcdc/internal/status"
+	"pgcdc/internal/command/screen"
+	"pgcdc/internal/command/status"
 )
 
 func init() {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/moment"
-	"pgcdc/internal/tail"
+	"pgcdc/internal/command/tail"
+	"pgcdc/internal/store/moment"
 )
 
 func init() {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 
-	"pgcdc/internal/progress"
-	"pgcdc/internal/replay"
+	"pgcdc/internal/command/progress"
+	"pgcdc/internal/command/replay"
 )
 
 // transfer runs a replay, an export or a load with a progress bar, and prints its

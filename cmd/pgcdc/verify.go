@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/verify"
+	"pgcdc/internal/command/verify"
 )
 
 func init() {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgcdc/internal/testbed"
+	"pgcdc/internal/test/testbed"
 )
 
 func TestLossOfLeaderAndCoordinator(t *testing.T) {

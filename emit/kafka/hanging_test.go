@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"pgcdc/internal/testbed"
+	"pgcdc/internal/test/testbed"
 )
 
 // It provokes a fault of Kafka 4.4, and fails at the read on a broker that lacks it.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"pgcdc/internal/testbed"
+	"pgcdc/internal/test/testbed"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"

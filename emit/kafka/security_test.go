@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"pgcdc/internal/testbed"
+	"pgcdc/internal/test/testbed"
 
 	"github.com/segmentio/kafka-go/sasl"
 	"github.com/stretchr/testify/assert"

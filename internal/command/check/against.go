@@ -1,0 +1,175 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgcdc/catalog"
+	"pgcdc/catalog/live"
+	"pgcdc/internal/command/screen"
+	"pgcdc/internal/config"
+	"pgcdc/internal/mapping"
+	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// The effects on a table that are no difference between two versions.
+const (
+	New     catalog.Class = "new"
+	Dropped catalog.Class = "dropped"
+)
+
+// Effect is what a migration would do to one table's topic.
+type Effect struct {
+	Table string         `json:"table"`
+	Class catalog.Class  `json:"class"`
+	Edits []catalog.Edit `json:"edits,omitempty"`
+	// Outcome is what the pipeline would do, if more than to go on.
+	Outcome string `json:"outcome,omitempty"`
+	// Recopy is why rows would be copied again, if they would.
+	Recopy string `json:"recopy,omitempty"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// Forecast is the outcome of [Against].
+type Forecast struct {
+	Breaking int      `json:"breaking"`
+	Tables   []Effect `json:"tables"`
+}
+
+// Text is the forecast for people.
+func (f Forecast) Text() string {
+	var text strings.Builder
+	for _, e := range f.Tables {
+		fmt.Fprintf(&text, "%s: %s\n", e.Table, e.Class)
+		for _, edit := range e.Edits {
+			fmt.Fprintf(&text, "  %s (%s)\n", edit, edit.Class)
+		}
+		for _, line := range [][2]string{{"", e.Outcome}, {"copied again: ", e.Recopy}, {"fix: ", e.Fix}} {
+			if line[1] != "" {
+				fmt.Fprintf(&text, "  %s%s\n", line[0], line[1])
+			}
+		}
+	}
+	fmt.Fprintf(&text, "\n%d of %d tables would break\n", f.Breaking, len(f.Tables))
+	return screen.SafeLines(text.String())
+}
+
+// Against says what would become of a pipeline's topics if its source had the
+// schema of a staging database.
+func Against(ctx context.Context, cfg *config.Config, st *state.State, staging *postgres.DB) (forecast Forecast, err error) {
+	captured := map[record.Table]*state.Table{}
+	for name, t := range st.Tables {
+		if len(t.History) > 0 && (!t.Absent || cfg.Selects(name)) {
+			captured[name] = t
+		}
+	}
+	tables, err := readStaging(ctx, cfg, staging, captured)
+	if err != nil {
+		return forecast, err
+	}
+	if len(captured) > 0 && !slices.ContainsFunc(tables, func(t *catalog.Table) bool { return captured[t.Name] != nil }) {
+		return forecast, errors.New("the staging database has none of the pipeline's tables\n  fix: check the URL, and that the migrations have run there")
+	}
+	forecast.Tables = []Effect{}
+	for _, t := range tables {
+		effect := foresee(cfg, t, cmp.Or(captured[t.Name], &state.Table{}))
+		if effect.Class == catalog.Breaking {
+			forecast.Breaking++
+		}
+		forecast.Tables = append(forecast.Tables, effect)
+		delete(captured, t.Name)
+	}
+	for name, t := range captured {
+		if !t.Absent {
+			forecast.Tables = append(forecast.Tables, Effect{Table: name.String(), Class: Dropped, Outcome: "topic " + t.History.Latest().Topic + " is kept as it is"})
+		}
+	}
+	slices.SortFunc(forecast.Tables, func(a, b Effect) int { return cmp.Compare(a.Table, b.Table) })
+	return forecast, nil
+}
+
+func readStaging(ctx context.Context, cfg *config.Config, db *postgres.DB, captured map[record.Table]*state.Table) (tables []*catalog.Table, err error) {
+	err = db.Consistently(ctx, func(tx pgx.Tx) error {
+		entries, err := live.List(ctx, tx)
+		if err != nil {
+			return err
+		}
+		var oids []uint32
+		for _, e := range entries {
+			t := captured[e.Name]
+			if (t != nil || cfg.Selects(e.Name)) && (e.Streams() || pollOf(cfg, e.Name, t) != nil) {
+				oids = append(oids, e.OID)
+			}
+		}
+		tables, err = db.Tables(ctx, tx, oids...)
+		return err
+	})
+	return slices.DeleteFunc(tables, func(t *catalog.Table) bool { return t.Extension && captured[t.Name] == nil && !cfg.Names(t.Name) }), err
+}
+
+// pollOf falls back on the state, as an application's CI may lack the pipeline's settings.
+func pollOf(cfg *config.Config, name record.Table, known *state.Table) *config.Poll {
+	if poll := cfg.For(name).Poll; poll != nil || known == nil || known.Poll.Column == "" {
+		return poll
+	}
+	return &config.Poll{Cursor: known.Poll.Column, Key: known.History.Latest().Shape.Key}
+}
+
+// settingsOf falls back on the history in the same way.
+func settingsOf(cfg *config.Config, name record.Table, latest *catalog.Version) (mapping.Settings, error) {
+	if latest == nil || slices.ContainsFunc(cfg.TablePatterns(), func(p config.Pattern) bool { return p.Match(name) }) {
+		return mapping.SettingsOf(cfg, name), nil
+	}
+	return mapping.Stored(latest)
+}
+
+func foresee(cfg *config.Config, t *catalog.Table, known *state.Table) Effect {
+	latest, poll := known.History.Latest(), pollOf(cfg, t.Name, known)
+	if latest != nil {
+		t.Fingerprint = asIfMigrated(t.Fingerprint, known)
+	}
+	v, d, err := planStaged(cfg, poll, t, known.History)
+	effect := Effect{Table: t.Name.String(), Class: d.Class, Edits: d.Edits}
+	switch {
+	case err != nil && latest == nil:
+		effect.Class, effect.Outcome, effect.Fix = New, "it is skipped: "+asProblem(err).Cause, asProblem(err).Fix
+	case err != nil:
+		effect.Class, effect.Outcome, effect.Fix = catalog.Breaking, "it is no longer published: "+asProblem(err).Cause, asProblem(err).Fix
+	case latest == nil:
+		effect.Class, effect.Outcome = New, "it is copied to a topic of its own"
+	case d.Class == catalog.Breaking:
+		effect.Outcome = consequence(cfg, v, d)
+		if cfg.OnBreakingChange != config.Stop {
+			effect.Recopy = "the change is breaking"
+		}
+	case mapping.Outdates(latest, v) || poll != nil && d.Class != catalog.Unchanged:
+		effect.Recopy = "what is published of it changed"
+	case known.Fingerprint != nil && poll == nil:
+		if repair := t.RepairSince(known.Fingerprint, known.History.OnTopic()); repair.Needed() {
+			effect.Recopy = repair.Reason
+		}
+	}
+	return effect
+}
+
+// planStaged passes over what the staging role may not do, which says nothing of production.
+func planStaged(cfg *config.Config, poll *config.Poll, t *catalog.Table, history catalog.History) (*catalog.Version, catalog.Difference, error) {
+	for _, p := range t.Problems {
+		if p.Kind == catalog.Unsafe && poll == nil {
+			return nil, catalog.Difference{}, p
+		}
+	}
+	settings, err := settingsOf(cfg, t.Name, history.Latest())
+	if err != nil {
+		return nil, catalog.Difference{}, err
+	}
+	return plan(settings, poll, t, history)
+}

@@ -1,0 +1,55 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/internal/engine"
+)
+
+// Run makes every check.
+func Run(ctx context.Context, cfg *config.Config, client *kafka.Client) Report {
+	s := inspect(ctx, cfg, client)
+	defer s.close(ctx)
+	s.failed("kafka", s.checkStrays(ctx), fixKafka)
+	s.checkCompaction(ctx)
+	s.checkGap(ctx)
+	s.checkDrift(ctx)
+	return newReport(s.findings)
+}
+
+// Preflight makes the checks of a pipeline's start, and logs what need not stop
+// it. Its error is permanent unless it is only that a server did not answer.
+func Preflight(ctx context.Context, cfg *config.Config, client *kafka.Client) error {
+	s := inspect(ctx, cfg, client)
+	defer s.close(ctx)
+	var failures []error
+	var stoppers []string
+	for _, f := range s.findings {
+		if f.failure != nil {
+			failures = append(failures, f.failure)
+		}
+		if f.Severity == Error && !f.tolerated {
+			stoppers = append(stoppers, f.String())
+		}
+	}
+	switch {
+	case len(stoppers) == len(failures) && len(failures) > 0:
+		return errors.Join(failures...)
+	case len(stoppers) == 1:
+		return engine.Permanent(errors.New(stoppers[0]))
+	case len(stoppers) > 1:
+		return engine.Permanent(fmt.Errorf("%d errors keep the pipeline from starting:\n%s", len(stoppers), strings.Join(stoppers, "\n")))
+	}
+	for _, f := range s.findings {
+		if !f.logged {
+			slog.Warn(f.Cause, "fix", f.Fix)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package check
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/internal/store/state"
+)
+
+var driftFindings = metrics.NewGauge("pgcdc_drift_findings", nil)
+
+const (
+	// firstDriftAfter keeps the first look out of the way of a pipeline's start.
+	firstDriftAfter = 10 * time.Second
+	driftTimeout    = 5 * time.Minute
+)
+
+// WatchDrift looks for drift on the configured schedule, until ctx ends. It has
+// connections of its own, and nothing that it meets disturbs a pipeline.
+func WatchDrift(ctx context.Context, cfg *config.Config, client *kafka.Client) {
+	states := state.NewReader(cfg.Name)
+	for pause := min(cfg.DriftEvery, firstDriftAfter); pause > 0; pause = cfg.DriftEvery {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		if err := logDrift(ctx, &survey{cfg: cfg, kafka: client}, states); err != nil && ctx.Err() == nil {
+			slog.Warn("drift could not be checked", "error", err)
+		}
+	}
+}
+
+func logDrift(ctx context.Context, s *survey, states *state.Reader) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, driftTimeout)
+	defer cancel()
+	defer s.close(ctx)
+	if s.state, err = states.Peek(ctx, s.kafka); err != nil {
+		return err
+	}
+	if err := s.readPostgres(ctx); err != nil {
+		return err
+	}
+	s.selectTables()
+	s.checkDrift(ctx)
+	for _, f := range s.findings {
+		slog.Warn("drift: "+f.Cause, "table", f.Table, "fix", f.Fix)
+	}
+	driftFindings.Set(float64(len(s.findings)))
+	return nil
+}

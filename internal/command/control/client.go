@@ -1,0 +1,114 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
+	"pgcdc/record"
+	"pgcdc/slot"
+)
+
+// Client asks one pipeline for things.
+type Client struct {
+	cfg    *config.Config
+	kafka  *kafka.Client
+	db     slot.DB
+	states *state.Reader
+}
+
+// NewClient makes a client. The database shows whether the pipeline is running.
+func NewClient(cfg *config.Config, client *kafka.Client, db slot.DB) *Client {
+	return &Client{cfg, client, db, state.NewReader(cfg.Name)}
+}
+
+// ErrNotRunning means that no process holds the pipeline's slot.
+var ErrNotRunning = errors.New("is not running")
+
+const (
+	pollEvery = 50 * time.Millisecond
+	// patience is how long a pipeline may be away, recovering, before it counts as stopped.
+	patience = 15 * time.Second
+)
+
+// Ask sends a request and waits until it is done. It shows the table's state to
+// progress, which may be nil, as it goes.
+func (c *Client) Ask(ctx context.Context, r Request, progress func(*state.Table)) error {
+	if err := c.requireRunning(ctx); err != nil {
+		return err
+	}
+	r.Format = Format
+	value, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	offset, err := c.kafka.Append(ctx, topics.Control(c.cfg.Name), []byte(r.Table.String()), value)
+	if err != nil {
+		return err
+	}
+	_, err = c.await(ctx, func(s *state.State) (bool, error) {
+		switch t := s.Table(r.Table); {
+		case s.Checkpoint.Control <= offset:
+			return false, nil
+		case r.Action == Accept:
+			return true, nil
+		case t.Absent || len(t.History) == 0:
+			return false, fmt.Errorf("table %s is not being captured\n  fix: see pgcdc status", r.Table)
+		case len(t.Problems) > 0:
+			return false, t.Problems[0]
+		default:
+			if progress != nil {
+				progress(t)
+			}
+			return t.Copy == nil && !slices.ContainsFunc(t.Keys, func(k state.Key) bool { return k.Request == offset+1 }), nil
+		}
+	})
+	return err
+}
+
+// CatchUp waits until the pipeline has published every transaction that has
+// committed by now, and returns its state.
+func (c *Client) CatchUp(ctx context.Context) (*state.State, error) {
+	if err := c.requireRunning(ctx); err != nil {
+		return nil, err
+	}
+	var now record.LSN
+	err := c.db.QueryRow(ctx, `SELECT (pg_logical_emit_message(true, $1, $2::text) - '0/0')::bigint`, postgres.WatermarkPrefix, postgres.Nudge).Scan(&now)
+	if err != nil {
+		return nil, fmt.Errorf("write a watermark: %w", err)
+	}
+	return c.await(ctx, func(s *state.State) (bool, error) { return s.Checkpoint.Resume().Commit >= now, nil })
+}
+
+func (c *Client) await(ctx context.Context, done func(*state.State) (bool, error)) (*state.State, error) {
+	for lastSeen := time.Now(); ; time.Sleep(pollEvery) {
+		s, err := c.states.Peek(ctx, c.kafka)
+		if err != nil {
+			return nil, err
+		}
+		if finished, err := done(s); finished || err != nil {
+			return s, err
+		}
+		if err := c.requireRunning(ctx); err == nil {
+			lastSeen = time.Now()
+		} else if time.Since(lastSeen) > patience {
+			return nil, err
+		}
+	}
+}
+
+func (c *Client) requireRunning(ctx context.Context) error {
+	info, err := slot.Describe(ctx, c.db, c.cfg.Slot())
+	if err == nil && !info.Active {
+		return fmt.Errorf("pipeline %s %w\n  fix: start it with pgcdc run", c.cfg.Name, ErrNotRunning)
+	}
+	return err
+}

@@ -1,0 +1,57 @@
+// Package control carries requests from commands to the running pipeline, which
+// is the only writer of its topics.
+package control
+
+import (
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// Format is the version of a request's JSON.
+const Format = 1
+
+// Action is what a request asks for.
+type Action string
+
+// The actions.
+const (
+	Snapshot Action = "snapshot" // copy the table and sweep its topic
+	Accept   Action = "accept"   // clear the alarm of a breaking change
+	Repair   Action = "repair"   // read Keys again
+	Retry    Action = "retry"    // the same, and withdraw their dead letters
+)
+
+// Request is a record of the control topic.
+type Request struct {
+	Format int          `json:"format"`
+	Action Action       `json:"action"`
+	Table  record.Table `json:"table"`
+	// Topic is the topic that Keys are keys of.
+	Topic string      `json:"topic,omitempty"`
+	Keys  []state.Key `json:"keys,omitempty"`
+
+	keyBytes int
+}
+
+// Add appends a key unless the request is full. There is always room for the first.
+func (r *Request) Add(k state.Key) (added bool) {
+	size := r.keyBytes + KeyBytes(k)
+	if size > MaxKeyBytes && len(r.Keys) > 0 {
+		return false
+	}
+	r.Keys, r.keyBytes = append(r.Keys, k), size
+	return true
+}
+
+// MaxKeyBytes is how much of Keys one request should hold. A table with several
+// times as much waiting is copied whole instead.
+const MaxKeyBytes = 64 << 10
+
+// KeyBytes is about the size of a key's JSON.
+func KeyBytes(k state.Key) int {
+	size := 32 + 2*len(k.Published)
+	for _, v := range k.Values {
+		size += len(v) + 3
+	}
+	return size
+}

@@ -1,0 +1,89 @@
+// Package progress shows how far lengthy work has come, on standard error.
+package progress
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"pgcdc/internal/command/screen"
+	"pgcdc/internal/store/state"
+)
+
+// lineEvery spaces the lines that stand in for a bar where there is no terminal.
+const lineEvery = 5 * time.Second
+
+// Meter follows one table. Its zero value is ready.
+type Meter struct {
+	bar      *progressbar.ProgressBar
+	began    time.Time
+	lastLine time.Time
+	lastNote string
+}
+
+// Show takes in the table's latest state.
+func (m *Meter) Show(t *state.Table) {
+	switch c := t.Copy; {
+	case c == nil:
+	case t.Failure != "":
+		m.note(t, "a read failed, and is being tried again: "+t.Failure)
+	case c.Cut == nil:
+		m.note(t, "starting the copy")
+	case t.Condition() == "sweeping":
+		m.note(t, "copied "+screen.Count(c.Rows, "row")+"; looking for keys that the table no longer has")
+	case screen.IsTerminal(os.Stderr):
+		m.draw(t)
+	default:
+		m.print(t)
+	}
+}
+
+// Close takes the bar off the screen.
+func (m *Meter) Close() {
+	if m.bar != nil {
+		_ = m.bar.Clear()
+		m.bar = nil
+	}
+}
+
+func (m *Meter) note(t *state.Table, note string) {
+	if note != m.lastNote {
+		m.Close()
+		fmt.Fprintln(os.Stderr, screen.Safe(t.Name.String()+": "+note))
+	}
+	m.lastNote = note
+}
+
+// draw keeps the total above the rows, since it is only an estimate and a full bar ends itself.
+func (m *Meter) draw(t *state.Table) {
+	total := max(t.Copy.Estimate, t.Copy.Rows+1)
+	if m.bar == nil {
+		m.bar = progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(screen.Safe(t.Name.String())),
+			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"),
+			progressbar.OptionSetWidth(15), progressbar.OptionThrottle(100*time.Millisecond))
+	}
+	if total != m.bar.GetMax64() {
+		m.bar.ChangeMax64(total)
+	}
+	_ = m.bar.Set64(t.Copy.Rows)
+}
+
+func (m *Meter) print(t *state.Table) {
+	if m.began.IsZero() {
+		m.began, m.lastLine = time.Now(), time.Now()
+	}
+	if time.Since(m.lastLine) < lineEvery {
+		return
+	}
+	m.lastLine = time.Now()
+	c := t.Copy
+	rate := float64(c.Rows) / time.Since(m.began).Seconds()
+	line := screen.Progress(c.Rows, c.Estimate) + ", " + screen.Count(int64(rate), "row") + "/s"
+	if c.Rows > 0 && c.Rows < c.Estimate {
+		line += fmt.Sprintf(", %s left", time.Duration(float64(c.Estimate-c.Rows)/rate)*time.Second)
+	}
+	fmt.Fprintln(os.Stderr, screen.Safe(t.Name.String())+": "+line)
+}

@@ -1,0 +1,70 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/command/control"
+	"pgcdc/internal/config"
+	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// Env is what the commands work with.
+type Env struct {
+	Config *config.Config
+	Kafka  *kafka.Client
+	// Release is pgcdc's version.
+	Release string
+	// Progress is told now and then how much of the work is done, from 0 to 1.
+	Progress func(share float64)
+}
+
+// deselects reports whether the present settings leave a table out.
+func (e *Env) deselects(name record.Table) bool {
+	return len(e.Config.Tables) > 0 && !e.Config.Selects(name)
+}
+
+// caughtUp returns the live pipeline's state: if it is running, once it has
+// published all that has been committed by now.
+func (e *Env) caughtUp(ctx context.Context, db *postgres.DB) (*state.State, error) {
+	began := time.Now()
+	st, err := control.NewClient(e.Config, e.Kafka, db).CatchUp(ctx)
+	if errors.Is(err, control.ErrNotRunning) {
+		return state.Load(ctx, e.Kafka, e.Config.Name)
+	}
+	if err == nil && st.Checkpoint.Time.Before(began) {
+		st.Checkpoint.Time = began // Postgres's clock may be behind
+	}
+	return st, err
+}
+
+// lastPublished is the greatest LSN up to which every table is published.
+func lastPublished(st *state.State) record.LSN { return max(st.Checkpoint.Resume().Commit, 1) - 1 }
+
+// requirePublished fails for a moment that the topics have not reached.
+func requirePublished(st *state.State, m moment.Moment) error {
+	c := st.Checkpoint
+	if m.LSN <= c.Resume().Commit && !m.Time.After(c.Time) {
+		return nil
+	}
+	return fmt.Errorf("%s is past what the pipeline has published, which ends at %s (%s)\n  fix: choose an earlier point, or let the pipeline catch up",
+		m, c.Resume().Commit, c.Time.UTC().Format(time.RFC3339))
+}
+
+// through is the last LSN of a range that ends at m, or with nil at the latest position.
+func through(ctx context.Context, st *state.State, h *moment.History, m *moment.Moment) (record.LSN, error) {
+	if m == nil {
+		return lastPublished(st), nil
+	}
+	if err := requirePublished(st, *m); err != nil {
+		return 0, err
+	}
+	lsn, err := h.Through(ctx, *m)
+	return min(lsn, lastPublished(st)), err
+}

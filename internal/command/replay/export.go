@@ -1,0 +1,133 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+	"pgcdc/record/spill"
+)
+
+// Export writes tables as they were at a moment, or with nil at the latest
+// position. It reads only Kafka, unless the pipeline has yet to reach the moment.
+func (e *Env) Export(ctx context.Context, dir string, m *moment.Moment, arguments []string) (Result, error) {
+	writer, err := spill.Create(dir)
+	if err != nil {
+		return Result{}, err
+	}
+	defer writer.Abort()
+	st, err := e.stateReaching(ctx, m)
+	if err != nil {
+		return Result{}, err
+	}
+	h, err := moment.Open(ctx, e.Kafka, st)
+	if err != nil {
+		return Result{}, err
+	}
+	tables, at, err := e.exportable(ctx, st, h, m, arguments)
+	if err != nil {
+		return Result{}, err
+	}
+	c, err := e.describe(ctx, "export", st, tables)
+	if err != nil {
+		return Result{}, err
+	}
+	c.From, c.To = at, at
+	f := &folding{history: h, out: e.output(c, folder{writer, c}, progress{})}
+	if err := f.run(ctx, tables, at); err != nil {
+		return Result{}, err
+	}
+	return f.out.finish(ctx)
+}
+
+// stateReaching hurries the pipeline if it can: an idle one saves its position only now and then.
+func (e *Env) stateReaching(ctx context.Context, m *moment.Moment) (*state.State, error) {
+	st, err := state.Load(ctx, e.Kafka, e.Config.Name)
+	if err != nil || m == nil || requirePublished(st, *m) == nil || e.Config.Postgres == "" {
+		return st, err
+	}
+	db, err := postgres.Open(ctx, e.Config)
+	if err != nil {
+		return nil, errors.Join(requirePublished(st, *m), err)
+	}
+	defer db.Close()
+	return e.caughtUp(ctx, db)
+}
+
+// exportable settles the tables and the LSN. Tables that were not captured then
+// are left out, unless they were asked for.
+func (e *Env) exportable(ctx context.Context, st *state.State, h *moment.History, m *moment.Moment, arguments []string) (tables []*state.Table, at record.LSN, err error) {
+	if st.Checkpoint.Replay != nil {
+		return nil, 0, fmt.Errorf("%s is the prefix of a replay or a load, whose topics need not hold whole tables\n  fix: export from the live pipeline", e.Config.Name)
+	}
+	if tables, err = st.Published(arguments...); err != nil {
+		return nil, 0, err
+	}
+	if at, err = through(ctx, st, h, m); err == nil && m != nil && m.IsTime() {
+		at, err = pastCopies(ctx, h, tables, m.Time, at)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	if at < st.Source.Since {
+		return nil, 0, fmt.Errorf("the topics have every change only from %s on\n  fix: choose a later point", st.Source.Since)
+	}
+	tables = slices.DeleteFunc(tables, func(t *state.Table) bool {
+		span, unsettled := unsettledAt(t, at)
+		if len(arguments) > 0 || t.History.After(at) != nil && (!t.Absent || !unsettled || span.To != 0) && !e.deselects(t.Name) {
+			return false
+		}
+		slog.Warn("a table that was not being captured then, or is no longer selected, is left out", "table", t.Name)
+		return true
+	})
+	if len(tables) == 0 {
+		return nil, 0, fmt.Errorf("no table was being captured at %s\n  fix: choose a later point", at)
+	}
+	if !e.Config.Snapshot.Initial {
+		slog.Warn("snapshot.initial is off, so the export lacks the rows that have never been published")
+	}
+	for _, t := range tables {
+		err = errors.Join(err, requireSettled(t, at))
+	}
+	return tables, at, err
+}
+
+// pastCopies moves the LSN of a time to the end of the copies that published
+// nothing more after it, since a copy ends a little after its last record.
+func pastCopies(ctx context.Context, h *moment.History, tables []*state.Table, t time.Time, last record.LSN) (record.LSN, error) {
+	_, next, err := h.Around(ctx, t.Add(time.Nanosecond))
+	at := last
+	for _, table := range tables {
+		if span, unsettled := unsettledAt(table, last); unsettled && span.To < next {
+			at = max(at, span.To)
+		}
+	}
+	return at, err
+}
+
+func unsettledAt(t *state.Table, at record.LSN) (state.Span, bool) {
+	if i := slices.IndexFunc(t.Unsettled, func(s state.Span) bool { return s.Contains(at) }); i >= 0 {
+		return t.Unsettled[i], true
+	}
+	return state.Span{}, false
+}
+
+func requireSettled(t *state.Table, at record.LSN) error {
+	switch span, unsettled := unsettledAt(t, at); {
+	case t.History.After(at) == nil:
+		return fmt.Errorf("table %s was first published at %s, after %s\n  fix: choose a later point", t.Name, t.History[0].Position.Commit, at)
+	case unsettled && span.To == 0:
+		return fmt.Errorf("%s is inside a copy of table %s, or a wait for one: it is %s, and its topic has not been known to equal it since %s"+
+			"\n  fix: choose an earlier point, name only other tables, or wait until pgcdc status shows it streaming", at, t.Name, t.Condition(), span.From)
+	case unsettled:
+		return fmt.Errorf("%s is inside a copy of table %s, during which its topic did not equal it\n  fix: choose a point before %s, or %s or later", at, t.Name, span.From, span.To)
+	}
+	return nil
+}

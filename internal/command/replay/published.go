@@ -1,0 +1,116 @@
+package replay
+
+import (
+	"context"
+	"log/slog"
+
+	"pgcdc/catalog"
+	"pgcdc/emit/avro"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/mapping"
+	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/topics"
+	"pgcdc/record"
+)
+
+// published finds in the live topics what became of changes that the WAL has
+// only in part. It must be asked in the order of each table's changes.
+type published struct {
+	history *moment.History
+	out     *output
+	codecs  map[*catalog.Version]*avro.Codec
+	cursors map[string][]cursor
+	cut     *moment.Cut // at the replay's start; nil until it is needed
+	warned  map[record.Table]bool
+}
+
+func newPublished(h *moment.History, out *output) *published {
+	return &published{history: h, out: out, codecs: map[*catalog.Version]*avro.Codec{}, cursors: map[string][]cursor{}, warned: map[record.Table]bool{}}
+}
+
+// complete maps a change that lacks a value. The filter and the contract may have
+// judged that very value, so the published record decides for them too.
+func (p *published) complete(ctx context.Context, m *mapping.Mapping, c *record.Change) ([]record.Change, error) {
+	v := m.Version
+	if len(v.Key) == 0 {
+		return apply(m, []record.Change{*c})
+	}
+	key, err := publishedKey(m, c.After)
+	if err != nil {
+		return nil, err
+	}
+	row, found, err := p.find(ctx, v, key, c.Position)
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		if turnedAway, err := p.turnedAway(ctx, m); err != nil {
+			return nil, err
+		} else if !turnedAway {
+			p.warn(v.Table, c.Position)
+			return apply(m, []record.Change{*c})
+		}
+		if !c.MovesKey(m.Key) {
+			return nil, nil
+		}
+	}
+	mapped := record.Change{Origin: c.Origin, Op: c.Op, After: row}
+	if !row.Exists() {
+		mapped.Op, mapped.Before, mapped.KeyOnly = record.Delete, key, true
+	}
+	if c.Before.Exists() {
+		mapped.KeyOnly = true
+		mapped.Before, err = publishedKey(m, c.Before)
+	}
+	return []record.Change{mapped}, err
+}
+
+// publishedKey gives the old image that a delete of a row is published with.
+func publishedKey(m *mapping.Mapping, row record.Row) (record.Row, error) {
+	mapped, err := apply(m, []record.Change{{Op: record.Delete, Before: row.KeyOnly(m.Key), KeyOnly: true}})
+	if err != nil {
+		return record.Row{}, err
+	}
+	return mapped[0].Before.Clone(), nil
+}
+
+// find gives the row that a key was left with at a position, and none if it was deleted.
+func (p *published) find(ctx context.Context, v *catalog.Version, key record.Row, at record.Position) (row record.Row, found bool, err error) {
+	if p.codecs[v] == nil {
+		if p.codecs[v], err = topics.Codec(v, avro.Source{}); err != nil {
+			return row, false, err
+		}
+	}
+	if p.cursors[v.Topic] == nil {
+		for _, partition := range p.history.Partitions(v.Topic) {
+			p.cursors[v.Topic] = append(p.cursors[v.Topic], cursor{Partition: partition})
+		}
+	}
+	encoded, err := p.codecs[v].AppendKey(nil, key)
+	partition := kafka.PartitionOf(encoded, p.out.contents.Partitions[v.Topic])
+	if err != nil || partition >= len(p.cursors[v.Topic]) {
+		return row, false, err
+	}
+	row, found, err = p.cursors[v.Topic][partition].find(ctx, encoded, at)
+	return reshape(row, v.Schema), found, err
+}
+
+// turnedAway reports whether a missing record shows that the row was never published.
+func (p *published) turnedAway(ctx context.Context, m *mapping.Mapping) (_ bool, err error) {
+	if !m.Selective() {
+		return false, nil
+	}
+	if p.cut == nil {
+		if p.cut, err = p.history.Cut(ctx, p.out.contents.From); err != nil {
+			return false, err
+		}
+	}
+	return p.cut.Whole(m.Version.Topic) == nil, nil
+}
+
+func (p *published) warn(table record.Table, at record.Position) {
+	if !p.warned[table] {
+		slog.Warn("large values that an update did not change are unavailable: Kafka no longer has their records", "table", table, "first", at)
+	}
+	p.warned[table] = true
+}

@@ -1,0 +1,100 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// SeekRequest says where to move a consumer group, and in which tables' topics.
+type SeekRequest struct {
+	Group  string
+	To     moment.Moment
+	Tables []string
+	DryRun bool
+}
+
+// SeekResult is where a group has been moved, or would be.
+type SeekResult struct {
+	Group string     `json:"group"`
+	LSN   record.LSN `json:"lsn"`
+	// Offsets are by topic and partition.
+	Offsets map[string][]int64 `json:"offsets"`
+	Moved   bool               `json:"moved"`
+}
+
+// idleCheckpoint is a little longer than an idle pipeline takes to save its position.
+const idleCheckpoint = 12 * time.Second
+
+// Seek moves a group to the first transaction that committed at or after a
+// moment, in every generation of the tables' topics. It needs only Kafka.
+func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult, err error) {
+	st, err := e.awaitPublished(ctx, request.To)
+	if err != nil {
+		return result, err
+	}
+	tables, err := st.Published(request.Tables...)
+	if err != nil {
+		return result, err
+	}
+	h, err := moment.Open(ctx, e.Kafka, st)
+	if err != nil {
+		return result, err
+	}
+	result = SeekResult{Group: request.Group, Offsets: map[string][]int64{}, Moved: !request.DryRun}
+	if result.LSN, err = h.From(ctx, request.To); err != nil {
+		return result, err
+	}
+	cut, err := h.Cut(ctx, result.LSN)
+	if err != nil {
+		return result, err
+	}
+	for _, t := range tables {
+		for _, topic := range t.Topics() {
+			if err := cut.Whole(topic); err != nil {
+				return result, fmt.Errorf("the history from %s is not whole: %w\n  fix: choose a later point, decode the WAL again with pgcdc replay, "+
+					"or let a new group read the topics from their start", request.To, err)
+			}
+			if offsets := cut.Offsets(topic); len(offsets) > 0 {
+				result.Offsets[topic] = offsets
+			}
+		}
+	}
+	switch {
+	case len(result.Offsets) == 0:
+		return result, fmt.Errorf("pipeline %s has published no table yet\n  fix: see pgcdc status", e.Config.Name)
+	case request.DryRun:
+		return result, nil
+	}
+	return result, e.Kafka.MoveGroup(ctx, request.Group, result.Offsets)
+}
+
+// awaitPublished refuses an LSN that earlier changes may yet be published before.
+// For a time that cannot be told from a quiet database, so it only warns.
+func (e *Env) awaitPublished(ctx context.Context, m moment.Moment) (*state.State, error) {
+	st, err := state.Load(ctx, e.Kafka, e.Config.Name)
+	if err != nil || requirePublished(st, m) == nil {
+		return st, err
+	}
+	if m.Time.After(time.Now()) {
+		return nil, requirePublished(st, m)
+	}
+	if m.IsTime() {
+		slog.Warn("the pipeline has published nothing since then; if it is behind, the group will also read earlier changes", "reached", st.Checkpoint.Time)
+		return st, nil
+	}
+	slog.Info("waiting for the pipeline to get there", "reached", st.Checkpoint.Resume().Commit)
+	states := state.NewReader(e.Config.Name)
+	for deadline := time.Now().Add(idleCheckpoint); err == nil && requirePublished(st, m) != nil; st, err = states.Peek(ctx, e.Kafka) {
+		if time.Now().After(deadline) {
+			return nil, requirePublished(st, m)
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+	return st, err
+}

@@ -1,0 +1,61 @@
+// Package schema describes a table's versions to people and to other systems, and
+// suggests a contract for a table.
+package schema
+
+import (
+	"fmt"
+	"sort"
+	"strconv"
+	"strings"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/topics"
+)
+
+// Describe is a version as it was announced.
+func Describe(h catalog.History, v *catalog.Version) topics.Announcement {
+	return topics.Announce(v, Diff(h, h.Number(v.Number-1), v))
+}
+
+// Diff compares two versions of a history. from may be nil.
+func Diff(h catalog.History, from, to *catalog.Version) catalog.Difference {
+	if from == nil {
+		return catalog.Classify(nil, to)
+	}
+	d := catalog.Classify(h[:from.Number].OnTopic(), to)
+	if from.Topic != to.Topic && d.Class != catalog.Breaking {
+		d.Refuse("published on another topic")
+	}
+	return d
+}
+
+// At is the version in force once everything up to a moment had been committed.
+func At(h catalog.History, m moment.Moment) (*catalog.Version, error) {
+	v := h.After(m.LSN)
+	if m.IsTime() {
+		v = h.Number(sort.Search(len(h), func(i int) bool { return h[i].Time.After(m.Time) }))
+	}
+	if v == nil {
+		return nil, fmt.Errorf("table %s had not been published by %s\n  fix: ask for %s (%s) or later",
+			h[0].Table, m, h[0].Position.Commit, moment.Moment{Time: h[0].Time})
+	}
+	return v, nil
+}
+
+// ParseNumber reads a version's number, written like 2 or v2.
+func ParseNumber(text string) (int, error) {
+	n, err := strconv.Atoi(strings.TrimPrefix(strings.ToLower(text), "v"))
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a version\n  fix: write it like 2 or v2", text)
+	}
+	return n, nil
+}
+
+// Numbered finds a version by its number.
+func Numbered(h catalog.History, n int) (*catalog.Version, error) {
+	if v := h.Number(n); v != nil {
+		return v, nil
+	}
+	return nil, fmt.Errorf("table %s has no version %d; its latest is %d\n  fix: see pgcdc schema history", h[0].Table, n, len(h))
+}

@@ -1,0 +1,60 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/config"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
+)
+
+// Form is a way to show a version.
+type Form string
+
+const (
+	asFields  Form = ""
+	asAvro    Form = "avro"
+	asAvroKey Form = "avro-key"
+	asFlink   Form = "flink"
+)
+
+// ParseForm reads a form's name. The empty one lists the fields.
+func ParseForm(text string) (Form, error) {
+	if !slices.Contains([]Form{asFields, asAvro, asAvroKey, asFlink}, Form(text)) {
+		return "", fmt.Errorf("%q is not a form\n  fix: use avro, avro-key or flink", text)
+	}
+	return Form(text), nil
+}
+
+// Show spells one of a pipeline's versions in a form.
+func Show(cfg *config.Config, s *state.State, v *catalog.Version, form Form) (string, error) {
+	switch form {
+	case asFlink:
+		return Flink(cfg, s.Source.Registry, v), nil
+	case asAvro, asAvroKey:
+		return avroText(v, form == asAvroKey)
+	default:
+		return versionText(Describe(s.Table(v.Table).History, v)), nil
+	}
+}
+
+func avroText(v *catalog.Version, ofKey bool) (string, error) {
+	key, text, err := topics.Layout(v).Schemas()
+	if err != nil {
+		return "", err
+	}
+	if ofKey {
+		text = key
+	}
+	if text == "" {
+		return "", errors.New("the table has no key, so its records have none")
+	}
+	var indented bytes.Buffer
+	err = json.Indent(&indented, []byte(text), "", "  ")
+	return indented.String() + "\n", err
+}

@@ -1,0 +1,102 @@
+package status
+
+import (
+	"fmt"
+	"time"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/command/screen"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// Table is how one table is doing. One that was never published has no version or topic.
+type Table struct {
+	Table   string `json:"table"`
+	Version int    `json:"version,omitempty"`
+	Topic   string `json:"topic,omitempty"`
+	// State is as [state.Table.Condition] has it.
+	State string `json:"state"`
+	Copy  *Copy  `json:"copy,omitempty"`
+	Alarm string `json:"alarm,omitempty"`
+	// Stale is why the topic may differ from the table until it is copied again.
+	Stale string `json:"stale,omitempty"`
+	// WaitingKeys is the number of rows that are to be read again.
+	WaitingKeys int `json:"waiting_keys,omitempty"`
+	// Behind is the table's own position, while its rows wait and other tables go on.
+	Behind *record.Position `json:"behind,omitempty"`
+}
+
+// Copy is the progress of a copy.
+type Copy struct {
+	Reason   string    `json:"reason"`
+	Started  time.Time `json:"started"`
+	Rows     int64     `json:"rows"`
+	Estimate int64     `json:"estimate"`
+}
+
+func (r *Report) addTables(s *state.State) {
+	var unowned catalog.Unowned
+	note := r.warn
+	for _, t := range s.Sorted() {
+		r.addTable(s, t)
+		for _, p := range t.Problems {
+			if unowned.Take(t.Name, p) && len(t.History) > 0 {
+				note = r.fail
+			}
+		}
+	}
+	switch len(unowned.Tables) {
+	case 0:
+	case 1:
+		note(unowned.Tables[0].String(), unowned.Problem().Cause, unowned.Problem().Fix)
+	default:
+		note("", unowned.Problem().Cause, unowned.Problem().Fix)
+	}
+}
+
+func (r *Report) addTable(s *state.State, t *state.Table) {
+	row := Table{Table: t.Name.String(), State: t.Condition(), Alarm: t.Alarm, Stale: t.Stale.Reason, WaitingKeys: len(t.Keys)}
+	if v := t.History.Latest(); v != nil {
+		row.Version, row.Topic = v.Number, v.Topic
+	} else if t.Absent {
+		return
+	}
+	if c := t.Copy; c != nil {
+		row.Copy = &Copy{c.Reason, c.Started, c.Rows, max(c.Estimate, 0)}
+	}
+	for _, b := range s.Checkpoint.Behind {
+		if b.Table == t.Name {
+			row.Behind = &b.Next
+		}
+	}
+	r.Tables = append(r.Tables, row)
+	if t.Alarm != "" {
+		r.fail(row.Table, t.Alarm, "move its consumers, then run: pgcdc schema accept "+screen.Argument(t.Name))
+	}
+	if !t.Absent {
+		r.addTroubles(t)
+	}
+}
+
+func (r *Report) addTroubles(t *state.Table) {
+	name := t.Name.String()
+	for _, p := range t.Problems {
+		switch {
+		case p.Handover != "":
+		case len(t.History) > 0 || p.Kind == catalog.WritesFail:
+			r.fail(name, p.Cause, p.Fix)
+		default:
+			r.warn(name, p.Cause, p.Fix)
+		}
+	}
+	if t.Stale.Needed() {
+		r.warn(name, "its topic is stale: "+t.Stale.Reason, "pgcdc snapshot "+screen.Argument(t.Name))
+	}
+	if t.Failure != "" {
+		r.warn(name, "a read failed, and is being tried again: "+t.Failure, "")
+	}
+	if n := t.Poll.NullCursors; n > 0 {
+		r.warn(name, fmt.Sprintf("polls leave out %s whose %s is NULL", screen.Count(n, "row"), t.Poll.Column), "give those rows a value")
+	}
+}

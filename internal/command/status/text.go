@@ -1,0 +1,98 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"pgcdc/internal/command/screen"
+)
+
+var colors = map[string]screen.Color{
+	"streaming": screen.Green, "polling": screen.Green, "copying": screen.Cyan, "sweeping": screen.Cyan,
+	"stale": screen.Yellow, "skipped": screen.Yellow, "blocked": screen.Red, "gone": screen.Dim,
+	levelWarning: screen.Yellow, levelError: screen.Red,
+}
+
+// Text is the report for people.
+func (r *Report) Text(p screen.Palette) string {
+	text := screen.Columns(r.summary(p))
+	if len(r.Tables) > 0 {
+		rows := [][]string{{"TABLE", "VERSION", "TOPIC", p.Paint(screen.Plain, "STATE"), ""}}
+		for _, t := range r.Tables {
+			version := "-"
+			if t.Version > 0 {
+				version = fmt.Sprint("v", t.Version)
+			}
+			rows = append(rows, []string{screen.Safe(t.Table), version, cmp.Or(t.Topic, "-"), p.Paint(colors[t.State], t.State), t.notes(p)})
+		}
+		text += "\n" + screen.Columns(rows)
+	}
+	for _, f := range r.Findings {
+		text += "\n" + f.text(p)
+	}
+	return text
+}
+
+func (r *Report) summary(p screen.Palette) [][]string {
+	running, position, lag, held, window := "unknown", r.Position.String(), "unknown", "unknown", "none"
+	if r.Running != nil {
+		running, held = p.Paint(screen.Yellow, "not running"), size(*r.HeldWAL)
+		if *r.Running {
+			running = p.Paint(screen.Green, "running")
+		}
+	}
+	if !r.Time.IsZero() {
+		position += ", at " + screen.Time(r.Time)
+	}
+	if r.LagBytes != nil {
+		lag = size(*r.LagBytes) + ", " + duration(*r.LagSeconds)
+	}
+	if w := r.Window; w != nil {
+		window = fmt.Sprintf("%s (%s) to %s (%s)", w.From.LSN, screen.Time(w.From.Time), w.To.LSN, screen.Time(w.To.Time))
+	}
+	return [][]string{
+		{"Pipeline", r.Pipeline}, {"State", running}, {"Position", position}, {"Lag", lag}, {"Held WAL", held}, {"Replay window", window},
+	}
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+func duration(seconds float64) string {
+	d := time.Duration(seconds * float64(time.Second))
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+func (t Table) notes(p screen.Palette) string {
+	var notes []string
+	if t.Alarm != "" {
+		notes = append(notes, p.Paint(screen.Red, "breaking change"))
+	}
+	if c := t.Copy; c != nil {
+		notes = append(notes, screen.Progress(c.Rows, c.Estimate)+", because "+screen.Safe(c.Reason))
+	}
+	if t.WaitingKeys > 0 {
+		notes = append(notes, screen.Count(t.WaitingKeys, "row")+" to read again")
+	}
+	if t.Behind != nil {
+		notes = append(notes, "waiting at "+t.Behind.String())
+	}
+	return strings.Join(notes, "; ")
+}
+
+func (f Finding) text(p screen.Palette) string {
+	text := screen.Safe(f.Cause)
+	if !strings.Contains(text, "table "+f.Table) && f.Table != "" {
+		text = f.Table + ": " + text
+	}
+	if f.Fix != "" {
+		text += "\n  fix: " + f.Fix
+	}
+	return p.Paint(colors[f.Level], f.Level+":") + " " + screen.SafeLines(text) + "\n"
+}

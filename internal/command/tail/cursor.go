@@ -1,0 +1,139 @@
+package tail
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+
+	"pgcdc/emit"
+	"pgcdc/emit/avro"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
+	"pgcdc/record"
+)
+
+// bufferBytes is shared among all cursors. Each holds one event at least.
+const bufferBytes = 32 << 20
+
+type table struct {
+	state.Table
+	decoder *topics.Decoder
+}
+
+type partition struct {
+	topic  string
+	number int
+}
+
+// cursor reads one partition, a buffer at a time.
+type cursor struct {
+	partition
+	table  *table
+	events []*Event
+	// next is the first offset not yet buffered, and end the last known end.
+	next, end int64
+	// due is the offset before which events must be passed on now.
+	due int64
+	// deleted is the key of the record just before next, if that was a delete.
+	deleted []byte
+	// learned is the end up to which the table is known to have every version.
+	learned int64
+}
+
+// owes is 1 if the cursor's next event is due, and otherwise 0.
+func (c *cursor) owes() int {
+	if len(c.events) > 0 && c.events[0].Offset < c.due {
+		return 1
+	}
+	return 0
+}
+
+var errFull = errors.New("the buffer is full")
+
+// fill refills an empty buffer. It stays empty only at the cursor's end.
+func (t *tailer) fill(ctx context.Context, c *cursor) error {
+	if len(c.events) > 0 || c.next >= c.end {
+		return nil
+	}
+	room := bufferBytes / len(t.cursors)
+	read := func() error {
+		err := t.kafka.Read(ctx, c.topic, c.number, c.next, c.end, func(r kafka.Record) error {
+			e, err := t.event(ctx, c, r)
+			if err != nil {
+				return err
+			}
+			if c.next = r.Offset + 1; e == nil {
+				return nil
+			}
+			c.events = append(c.events, e)
+			if room -= e.Footprint(); room <= 0 {
+				return errFull
+			}
+			return nil
+		})
+		if errors.Is(err, errFull) {
+			return nil
+		} else if err == nil {
+			c.next = c.end
+		}
+		return err
+	}
+	if t.Follow {
+		return persist(ctx, read)
+	}
+	return read()
+}
+
+// event returns nil for a record that is not to be shown.
+func (t *tailer) event(ctx context.Context, c *cursor, r kafka.Record) (*Event, error) {
+	m, err := c.table.decoder.Decode(r)
+	if errors.Is(err, avro.ErrForeign) && c.learned < c.end {
+		if err := t.relearn(ctx, c); err != nil {
+			return nil, err
+		}
+		m, err = c.table.decoder.Decode(r)
+	}
+	if err != nil {
+		slog.Warn("skipping a record that this pipeline did not write", "topic", c.topic, "error", err)
+		return nil, nil
+	}
+	if c.repeats(&m, r.Key) {
+		return nil, nil
+	}
+	e := &Event{Table: c.table.Name, Message: m, Topic: c.topic, Partition: c.number, Offset: r.Offset}
+	if m.Tombstone {
+		e.CommitTime = r.Time.UnixMicro()
+		if v := c.table.History.At(m.Position); v != nil {
+			e.Version = v.Number
+		}
+	}
+	if e.Position.Commit < t.From.LSN || e.Time().Before(t.From.Time) {
+		return nil, nil
+	}
+	e.Change = e.Clone()
+	e.KeyOnly = e.Op == record.Delete && onlyKey(e.Before)
+	return e, nil
+}
+
+// relearn reads the state to its true end, as a commit can show on a table's
+// topic before it does there.
+func (t *tailer) relearn(ctx context.Context, c *cursor) error {
+	s, err := t.states.Read(ctx, t.kafka)
+	if err != nil {
+		return err
+	}
+	c.learned = c.end
+	return t.learn(s)
+}
+
+// repeats reports whether a message is the tombstone of the delete just before
+// it. One that stands alone, in the flat format or after compaction, is news.
+func (c *cursor) repeats(m *emit.Message, key []byte) bool {
+	repeats := m.Tombstone && bytes.Equal(c.deleted, key)
+	if c.deleted = c.deleted[:0]; m.Op == record.Delete && !m.Tombstone {
+		c.deleted = append(c.deleted, key...)
+	}
+	return repeats
+}

@@ -1,0 +1,96 @@
+package verify
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"pgcdc/internal/config"
+	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/fold"
+	"pgcdc/record"
+)
+
+// tally is how often a table and its replica have one row.
+type tally struct{ table, replica int64 }
+
+func (t tally) pack(dst []byte) []byte {
+	return binary.AppendVarint(binary.AppendVarint(dst, t.table), t.replica)
+}
+
+func unpackTally(data []byte) (t tally) {
+	table, n := binary.Varint(data)
+	replica, _ := binary.Varint(data[n:])
+	return tally{table, replica}
+}
+
+// multiset counts rows, which is all that can be done without a key.
+type multiset struct {
+	*fold.Map
+	row, count []byte
+}
+
+func newMultiset() *multiset {
+	return &multiset{Map: fold.New(func(older, newer []byte) []byte {
+		a, b := unpackTally(older), unpackTally(newer)
+		return tally{a.table + b.table, a.replica + b.replica}.pack(older[:0])
+	})}
+}
+
+func (m *multiset) add(cells []record.Cell, t tally) error {
+	m.row, m.count = pack(m.row[:0], cells), t.pack(m.count[:0])
+	return m.Put(m.row, m.count)
+}
+
+func pack(dst []byte, cells []record.Cell) []byte {
+	for _, c := range cells {
+		dst = record.AppendElement(dst, c)
+	}
+	return dst
+}
+
+// addTable counts a table's published rows, as spell gives them.
+func (m *multiset) addTable(ctx context.Context, s *source, r *Result, spell func(record.Row) []record.Cell) (postgres.Snapshot, error) {
+	return s.scanOnce(ctx, s.published(func(row record.Row, diverted bool) error {
+		if r.Rows++; diverted {
+			r.Diverted++
+			return nil
+		}
+		return m.add(spell(row), tally{table: 1})
+	}))
+}
+
+// report adds the rows that one side has more often than the other. A diverted
+// update leaves its old row behind, and the row that it made can be removed
+// without having been added. No key tells which rows those are, so under
+// dead-letter as many extra ones are excused as there can be.
+func (m *multiset) report(s *source, fields []record.Field, r *Result) error {
+	diverts, excusable := s.mapping.OnViolation == config.DeadLetter, r.Diverted
+	err := m.Each(func(row, value []byte) error {
+		t := unpackTally(value)
+		if diverts && t.replica < 0 {
+			excusable, t.replica = excusable-t.replica, 0
+		}
+		if t.table > t.replica {
+			r.add(Difference{Kind: Missing, Key: spellRow(fields, row)}, t.table-t.replica)
+		} else if t.table < t.replica {
+			r.add(Difference{Kind: Extra, Key: spellRow(fields, row)}, t.replica-t.table)
+		}
+		return nil
+	})
+	if r.Extra > 0 && r.Extra <= excusable {
+		r.Notes = append(r.Notes, fmt.Sprintf("%d rows that the table lacks are put down to diverted updates", r.Extra))
+		r.Extra, r.Differences = 0, slices.DeleteFunc(r.Differences, func(d Difference) bool { return d.Kind == Extra })
+	}
+	return err
+}
+
+func spellRow(fields []record.Field, packed []byte) map[string]string {
+	texts := map[string]string{}
+	for cell := range record.BytesCell(packed).Elements() {
+		f := fields[len(texts)]
+		texts[f.Name] = fmt.Sprintf("%.200s", f.Text(cell))
+	}
+	return texts
+}

@@ -1,0 +1,50 @@
+package verify
+
+import (
+	"context"
+	"errors"
+
+	"pgcdc/internal/command/control"
+	"pgcdc/internal/store/state"
+)
+
+// repairKeys runs a comparison, and has the pipeline read again each key that it finds.
+func (t *topic) repairKeys(ctx context.Context, c *comparison) error {
+	empty := control.Request{Action: control.Repair, Table: t.source.state.Name, Topic: t.source.version.Topic}
+	request := empty
+	send := func() (err error) {
+		if len(request.Keys) > 0 {
+			err = t.pipeline.Ask(ctx, request, nil)
+		}
+		request = empty
+		return err
+	}
+	c.found = func(key []byte, p pair) (err error) {
+		k := state.Key{Values: t.keyTexts(key)}
+		if k.Values == nil {
+			return nil // the pipeline cannot spell another program's key, so it stays a finding
+		}
+		if p.replica != absent {
+			k.Published = key
+		}
+		if !request.Add(k) {
+			err = send()
+			request.Add(k)
+		}
+		return err
+	}
+	if err := c.run(ctx); err != nil {
+		return err
+	}
+	return send()
+}
+
+// repairLog has a table without a key copied again, unless its topic is right.
+func (t *topic) repairLog(ctx context.Context, r *Result) error {
+	if err := t.compareLog(ctx, r); errors.Is(err, errExpired) {
+		r.Missing = max(r.Rows, 1)
+	} else if err != nil || r.count() == 0 {
+		return err
+	}
+	return t.pipeline.Ask(ctx, control.Request{Action: control.Snapshot, Table: t.source.state.Name}, nil)
+}

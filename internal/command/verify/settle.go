@@ -1,0 +1,125 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/command/control"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// catchUp returns a table's state once every commit so far is published, or at
+// once if the pipeline is not running.
+func (v *verifier) catchUp(ctx context.Context, name record.Table) (*state.Table, error) {
+	st, err := v.pipeline.CatchUp(ctx)
+	if v.stopped = errors.Is(err, control.ErrNotRunning); v.stopped {
+		st, err = v.states.Peek(ctx, v.kafka)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if t := st.Table(name); !t.Absent && len(t.History) > 0 {
+		return t, nil
+	}
+	return nil, errGone
+}
+
+var errGone = errors.New("the table is gone, or no longer selected\n  fix: see pgcdc status")
+
+// open waits until the pipeline has seen the table as it is, and has no copy of it under way.
+func (v *verifier) open(ctx context.Context, name record.Table) (*source, error) {
+	const pause = 200 * time.Millisecond
+	patience := 2*v.cfg.WatchEvery + 30*time.Second
+	for deadline, told := time.Now().Add(patience), false; ; {
+		t, err := v.catchUp(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		now, err := v.describe(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		working := !v.stopped && len(t.Problems) == 0
+		switch waits := working && time.Now().Before(deadline); {
+		case working && t.Copy != nil && t.Failure == "":
+			if deadline = time.Now().Add(patience); !told {
+				slog.Info("waiting for the table's copy to end", "table", name)
+			}
+			told = true
+		case waits && (t.Copy != nil || !isKnown(now, t)):
+		case working && t.Copy != nil:
+			return nil, fmt.Errorf("its copy fails: %s\n  fix: see pgcdc check", t.Failure)
+		case !isReadable(now, t):
+			return nil, fmt.Errorf("the table is no longer as version %d has it\n  fix: have pgcdc run catch up with it; see pgcdc check", len(t.History))
+		default:
+			return newSource(v, t, now)
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// describe reads the table that has the name now, or nil, as the pipeline would.
+func (v *verifier) describe(ctx context.Context, t *state.Table) (*catalog.Table, error) {
+	var oid uint32
+	err := v.db.QueryRow(ctx, `SELECT coalesce(to_regclass(format('%I.%I', $1::text, $2::text))::oid, 0)`, t.Name.Schema, t.Name.Name).Scan(&oid)
+	if err != nil {
+		return nil, err
+	}
+	now, err := v.db.Table(ctx, v.db, oid)
+	if now != nil && t.Fingerprint != nil {
+		now.Membership = t.Fingerprint.Membership
+	}
+	return now, err
+}
+
+// isReadable reports whether the latest version's mapping fits the table.
+func isReadable(now *catalog.Table, t *state.Table) bool {
+	if now == nil {
+		return false
+	}
+	shape, latest := now.Shape, &t.History.Latest().Shape
+	if t.Poll.Column != "" {
+		shape.Key = latest.Key
+	}
+	return shape.SameColumns(latest)
+}
+
+// isKnown reports whether no migration is waiting to be noticed.
+func isKnown(now *catalog.Table, t *state.Table) bool {
+	return isReadable(now, t) && t.Fingerprint != nil && (t.Poll.Column != "" || !now.RepairSince(t.Fingerprint, t.History.OnTopic()).Needed())
+}
+
+// follow is catchUp in the course of a comparison, which a new version or a copy
+// ends. A polled source's copies are routine.
+func (v *verifier) follow(ctx context.Context, s *source) (*state.Table, error) {
+	t, err := v.catchUp(ctx, s.state.Name)
+	if err == nil && (len(t.History) != len(s.state.History) || t.Copy != nil && s.state.Copy == nil && s.poll == nil) {
+		err = errChanged
+	}
+	return t, err
+}
+
+func (v *verifier) hasChanged(ctx context.Context, s *source) bool {
+	t, err := v.follow(ctx, s)
+	if err != nil {
+		return errors.Is(err, errChanged)
+	}
+	now, err := v.describe(ctx, t)
+	return err == nil && (now == nil || now.RepairSince(&s.table.Fingerprint, nil).Needed() || !now.Shape.SameColumns(&s.table.Shape))
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

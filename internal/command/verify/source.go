@@ -1,0 +1,63 @@
+package verify
+
+import (
+	"errors"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/config"
+	"pgcdc/internal/mapping"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// source is a table under the mapping of its latest version.
+type source struct {
+	*relation
+	state   *state.Table
+	version *catalog.Version
+	mapping *mapping.Mapping
+	poll    *config.Poll
+	// key is in the topic's order.
+	key []catalog.Column
+}
+
+func newSource(v *verifier, t *state.Table, now *catalog.Table) (*source, error) {
+	m, err := mapping.Compile(t.History.Latest())
+	if err != nil {
+		return nil, err
+	}
+	s := &source{relation: &relation{db: v.db, table: now, target: m.Target}, state: t, version: m.Version, mapping: m}
+	for _, i := range m.Key {
+		s.key = append(s.key, m.Target.Columns()[i])
+	}
+	if t.Poll.Column == "" {
+		return s, nil
+	}
+	if s.poll = v.cfg.For(t.Name).Poll; s.poll == nil {
+		return nil, errors.New("the pipeline polls it, and these settings do not\n  fix: give the pipeline's config file")
+	}
+	for _, name := range append([]string{t.Poll.Column}, s.version.Shape.Key...) {
+		s.conditions = append(s.conditions, record.Identifier(name)+" IS NOT NULL")
+	}
+	return s, nil
+}
+
+// published turns a receiver of rows as they are published into one of the
+// table's rows. A row that the contract sends to the dead letters is diverted.
+func (s *source) published(each func(row record.Row, diverted bool) error) func(record.Row) error {
+	var changes [1]record.Change
+	reject := func(c *record.Change, _ []string) (publish bool, err error) {
+		if s.mapping.OnViolation != config.DeadLetter {
+			return true, nil
+		}
+		return false, each(c.After, true)
+	}
+	return func(row record.Row) error {
+		changes[0] = record.Change{Op: record.Read, After: row}
+		mapped, err := s.mapping.Apply(changes[:], reject)
+		if err != nil || len(mapped) == 0 {
+			return err
+		}
+		return each(mapped[0].After, false)
+	}
+}

@@ -1,0 +1,96 @@
+package backfill
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"pgcdc/decode"
+	"pgcdc/internal/source/postgres"
+	"pgcdc/record"
+)
+
+// A chunk is bounded in memory and in the time for which its transaction is open.
+const (
+	chunkBytes     = 5 << 20
+	chunkTime      = 500 * time.Millisecond
+	firstChunkRows = 64
+)
+
+// chunk is rows read in one transaction.
+type chunk struct {
+	memory record.Batch
+	rows   []record.Row
+	// extras has, for each row, the text of a column that follows the target's.
+	extras [][]byte
+	// cut says that the query had more rows than fit.
+	cut  bool
+	size int
+}
+
+func (ch *chunk) reset(target *decode.Target) {
+	target.Prepare(&ch.memory)
+	ch.rows, ch.extras, ch.cut, ch.size = ch.rows[:0], ch.extras[:0], false, 0
+}
+
+// add takes a row of the target's columns, which one other may follow.
+func (ch *chunk) add(target *decode.Target, values [][]byte) error {
+	width := len(target.Columns())
+	row, err := target.Row(&ch.memory, values[:width])
+	// Each row becomes a change, which outweighs a narrow one.
+	ch.rows, ch.size = append(ch.rows, row), ch.size+(&record.Change{After: row}).Footprint()
+	if len(values) > width {
+		ch.extras = append(ch.extras, ch.memory.Keep(values[width]))
+	}
+	return err
+}
+
+func (ch *chunk) full() bool { return ch.size >= chunkBytes }
+
+// chunker reads chunks, and learns how many rows make one. Two are in use at a
+// time: one being read, and one waiting for its watermark.
+type chunker struct {
+	source *Source
+	free   chan *chunk
+	limit  int
+}
+
+func newChunker(s *Source) *chunker {
+	c := &chunker{source: s, free: make(chan *chunk, 2), limit: firstChunkRows}
+	for range cap(c.free) {
+		c.free <- &chunk{}
+	}
+	return c
+}
+
+// next waits for a free chunk and for the rate limit.
+func (c *chunker) next(ctx context.Context) (*chunk, error) {
+	if limiter := c.source.Rate; limiter.Limit() != rate.Inf {
+		c.limit = min(c.limit, limiter.Burst())
+		if err := limiter.WaitN(ctx, c.limit); err != nil {
+			return nil, err
+		}
+	}
+	return receive(ctx, c.free)
+}
+
+func (c *chunker) release(ch *chunk) func() { return func() { c.free <- ch } }
+
+// fill runs a query, and keeps as many of its rows as fit.
+func (c *chunker) fill(ctx context.Context, v view, q *postgres.Query, ch *chunk) error {
+	target, start := c.source.Mapping.Target, time.Now()
+	ch.reset(target)
+	err := q.Each(ctx, v, func(values [][]byte) (bool, error) {
+		if ch.cut = ch.full(); ch.cut {
+			return false, nil
+		}
+		return true, ch.add(target, values)
+	})
+	if len(ch.rows) > 0 {
+		// Growth is gradual, since rows past the bound are read and thrown away.
+		fill := max(float64(ch.size)/(0.8*chunkBytes), float64(time.Since(start))/float64(chunkTime))
+		c.limit = max(min(int(float64(len(ch.rows))/fill), 4*c.limit), 1)
+	}
+	return err
+}

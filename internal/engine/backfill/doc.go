@@ -1,0 +1,37 @@
+// Package backfill makes a topic equal its table by reading the table beside
+// the running stream. It serves the first snapshot, backfills, repairs and polls.
+//
+// A [Job] reads on its own goroutine and never publishes. It hands each result
+// to the pipeline's loop as a [Step], through a watermark written inside the
+// transaction that did the reading. The loop applies the step when the stream
+// reaches that watermark, in the same Kafka transaction as the job's progress.
+//
+// # Why no stale row is published
+//
+// Every transaction that a read saw committed before the read's watermark. So a
+// row that was read is current at the watermark unless a transaction that the
+// read did not see has changed it. Having come earlier in the stream does not
+// make a transaction seen: a commit is streamed before it becomes visible.
+//
+// A job therefore remembers the keys that the stream changes, with their
+// transaction, until a read has seen that transaction, and drops those keys from
+// reads that did not. Their streamed records are whole and newer, so nothing is
+// lost. For changes from before the job began, it first waits until the
+// transactions that were writing to the table have ended.
+//
+// The read takes a lock just after its snapshot, and holds it until its watermark
+// commits. A migration that got in before the lock has committed by the time that
+// it is granted, so a second look at the catalog finds it, and the read is given up.
+// The table's shape is therefore the same from the snapshot to the watermark, and
+// the step carries it. The lock is the root's: a partition can be truncated at any
+// time, and the stream carries that.
+//
+// # Why a sweep deletes exactly the stale keys
+//
+// A copy starts by noting the topic's end offsets, the cut. Once it is done,
+// each row of the table has a record past the cut, copied or streamed. A key
+// whose last record is before the cut is therefore not in the table. After a
+// partial copy that does not follow, and each such key is looked up instead.
+// The stream may bring a key back after the sweep has read the topic, so the
+// loop vetoes the keys that it has published since the sweep began.
+package backfill

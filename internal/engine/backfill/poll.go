@@ -1,0 +1,131 @@
+package backfill
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"pgcdc/catalog"
+	"pgcdc/decode"
+	"pgcdc/internal/mapping"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// pollJob reads a source in the order of its cursor and then its key, which gets
+// past any number of equal cursors.
+type pollJob struct {
+	*Source
+	lookback *Lookback
+	progress state.Poll
+	// all reads every row and sends it, as the one range of a copy.
+	all bool
+
+	cursor *decode.Target
+	order  []catalog.Column
+	after  []string
+}
+
+// Poll makes the job that reads a polled source from its cursor, or as a copy
+// all of it. lookback is kept from one successful job to the next.
+func Poll(s *Source, t *state.Table, lookback *Lookback) Job {
+	return &pollJob{Source: s, lookback: lookback, progress: t.Poll, all: t.Copy != nil}
+}
+
+func (*pollJob) Observe([]record.Change) bool { return true }
+
+func (j *pollJob) Run(ctx context.Context) (err error) {
+	column, _ := mapping.Resolve(&j.version().Shape, j.Poll.Cursor)
+	if j.cursor, err = decode.NewTarget(j.version(), []catalog.Column{column}); err != nil {
+		return err
+	}
+	j.order = append([]catalog.Column{column}, j.indexKey()...)
+	if j.all || j.progress.Column != column.Name {
+		j.progress, j.lookback.rows = state.Poll{Column: column.Name, Reconciled: time.Now()}, map[uint64]polledRow{}
+	}
+	from, err := j.lookbackStart()
+	if err != nil {
+		return err
+	}
+	chunks := newChunker(j.Source)
+	if j.lookback.rows == nil {
+		if err := j.recall(ctx, chunks, from); err != nil {
+			return err
+		}
+	}
+	return j.pages(ctx, chunks, from, nil, func(v view, ch *chunk, done bool) error { return j.send(ctx, v, chunks, ch, done) })
+}
+
+// pages reads the rows with a cursor between two bounds, which may be nil. page
+// must release the chunk, or have it released.
+func (j *pollJob) pages(ctx context.Context, chunks *chunker, from, through []string, page func(v view, ch *chunk, done bool) error) error {
+	j.after = nil
+	for done := false; !done; {
+		ch, err := chunks.next(ctx)
+		if err != nil {
+			return err
+		}
+		err = j.read(ctx, func(v view) error {
+			limit := chunks.limit
+			q := v.selectColumns(j.Mapping.Target.Columns()).Also(record.Identifier(j.order[0].Name))
+			for _, c := range j.order {
+				q.Where(record.Identifier(c.Name) + " IS NOT NULL")
+			}
+			q.Compare(j.order[:1], ">=", from).Compare(j.order[:1], "<=", through).Compare(j.order, ">", j.after)
+			if err := chunks.fill(ctx, v, q.Order(j.order, limit), ch); err != nil {
+				return err
+			}
+			if done = !ch.cut && len(ch.rows) < limit; !done {
+				last := len(ch.rows) - 1
+				j.after = append([]string{string(ch.extras[last])}, ch.rows[last].Texts(j.positions(j.indexKey()))...)
+			}
+			return page(v, ch, done)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *pollJob) send(ctx context.Context, v view, chunks *chunker, ch *chunk, done bool) error {
+	rows, err := j.changed(ch)
+	if err != nil {
+		return err
+	}
+	if err := j.forgetOld(); err != nil {
+		return err
+	}
+	if j.progress.Digest = j.digest(); done {
+		if j.progress.NullCursors, err = j.countNulls(ctx, v); err != nil {
+			return err
+		}
+	}
+	progress := j.progress
+	return j.step(ctx, v, j, func(t *state.Table) Output {
+		t.Poll = progress
+		if j.all {
+			t.Copy.Rows += int64(len(rows))
+			if done {
+				t.Copy.Ranges = nil
+			}
+		}
+		return Output{Rows: rows, Release: chunks.release(ch), Done: done}
+	})
+}
+
+// countNulls counts the rows that a poll cannot reach. Only a copy looks for NULL
+// keys, which the cursor's index cannot find.
+func (j *pollJob) countNulls(ctx context.Context, v view) (count int64, err error) {
+	condition := record.Identifier(j.order[0].Name) + " IS NULL"
+	for _, c := range j.order[1:] {
+		if j.all {
+			condition += " OR " + record.Identifier(c.Name) + " IS NULL"
+		}
+	}
+	err = v.selectColumns(nil).Also("pg_catalog.count(*)").Where(condition).Each(ctx, v, func(values [][]byte) (bool, error) {
+		_, err := fmt.Sscan(string(values[0]), &count)
+		return false, err
+	})
+	return count, err
+}

@@ -1,0 +1,88 @@
+package backfill
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"pgcdc/emit/avro"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/store/fold"
+	"pgcdc/record"
+)
+
+// Stale keys come in lots of this size.
+const (
+	lotKeys  = 5000
+	lotBytes = 2 << 20
+)
+
+// Scan finds the keys that a topic holds.
+type Scan struct {
+	Kafka *kafka.Client
+	Topic string
+	Codec *avro.Codec
+	// From are offsets before which no key is left, and Cut those from which a
+	// record makes its key fresh. Either may be nil.
+	From, Cut []int64
+}
+
+// Stale calls each with lots of the keys whose last record is before the cut and
+// is no tombstone. It returns the offsets up to which it read. Records of other
+// producers are left alone. Its memory does not grow with the topic.
+func (s Scan) Stale(ctx context.Context, each func(keys []record.Row) error) (ends []int64, err error) {
+	spans, err := s.Kafka.Offsets(ctx, s.Topic)
+	if err != nil {
+		return nil, err
+	}
+	for partition, span := range spans {
+		from, cut := span.First, span.End
+		if partition < len(s.From) {
+			from = s.From[partition]
+		}
+		if partition < len(s.Cut) {
+			cut = s.Cut[partition]
+		}
+		if from < cut {
+			if err := s.partition(ctx, partition, from, cut, span.End, each); err != nil {
+				return nil, err
+			}
+		}
+		ends = append(ends, span.End)
+	}
+	return ends, nil
+}
+
+func (s Scan) partition(ctx context.Context, partition int, from, cut, end int64, each func([]record.Row) error) error {
+	keys, stale := fold.New(nil), []byte{1}
+	defer keys.Close()
+	err := s.Kafka.Read(ctx, s.Topic, partition, from, end, func(r kafka.Record) error {
+		if r.Offset < cut && r.Value != nil {
+			return keys.Put(r.Key, stale)
+		}
+		return keys.Put(r.Key, nil)
+	})
+	if err != nil {
+		return err
+	}
+	var lot []record.Row
+	size := 0
+	err = keys.Each(func(key, verdict []byte) error {
+		if len(verdict) == 0 {
+			return nil
+		}
+		row, err := s.Codec.DecodeKey(bytes.Clone(key))
+		if errors.Is(err, avro.ErrForeign) {
+			return nil
+		}
+		lot, size = append(lot, row), size+row.Footprint()
+		if err == nil && (len(lot) >= lotKeys || size >= lotBytes) {
+			err, lot, size = each(lot), nil, 0
+		}
+		return err
+	})
+	if err != nil || len(lot) == 0 {
+		return err
+	}
+	return each(lot)
+}

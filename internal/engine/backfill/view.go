@@ -1,0 +1,108 @@
+package backfill
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+const lockTimeoutMillis = 1000
+
+// ErrChanged ends a job whose table is no longer as it was when the job began.
+var ErrChanged = errors.New("the table has changed")
+
+// view is a consistent read of a table that cannot be altered meanwhile.
+type view struct {
+	pgx.Tx
+	snapshot postgres.Snapshot
+	table    *catalog.Table
+	// fresh says that table was read in this view.
+	fresh bool
+}
+
+func (v view) selectColumns(columns []catalog.Column) *postgres.Query {
+	return postgres.Select(v.table, columns)
+}
+
+// read calls work with a view, if the table still has the job's shape.
+func (s *Source) read(ctx context.Context, work func(view) error) error {
+	lock := postgres.Lock{OIDs: []uint32{s.version().Shape.OID}, TimeoutMillis: lockTimeoutMillis}
+	// Not everything that can be polled can be locked, and no stream races with it.
+	if s.Poll == nil {
+		lock.Names = []record.Table{s.version().Table}
+	}
+	return s.DB.Locked(ctx, lock, func(r postgres.Read) error {
+		v := view{Tx: r.Tx, snapshot: r.Snapshot}
+		if err := s.inspect(ctx, &v, r.Stamp); err != nil {
+			return err
+		}
+		return work(v)
+	})
+}
+
+// inspect describes the table afresh only if its own catalog rows have changed
+// since the job's last read. Changes to partitions and types are the watcher's to find.
+func (s *Source) inspect(ctx context.Context, v *view, stamp string) (err error) {
+	v.fresh = s.seen == nil || stamp != s.stamp
+	if v.fresh {
+		if s.seen, err = s.DB.Table(ctx, v, s.version().Shape.OID); err != nil {
+			return err
+		}
+	}
+	v.table, s.stamp = s.seen, stamp
+	if v.table == nil || v.table.Name != s.version().Table || !v.table.Shape.SameColumns(&s.Fingerprint.Shape) {
+		return ErrChanged
+	}
+	return nil
+}
+
+// step writes a step's watermark in a view's transaction.
+func (s *Source) step(ctx context.Context, v view, job Job, apply func(*state.Table) Output) error {
+	step := &Step{Job: job, Name: s.version().Table, Apply: apply}
+	if v.fresh {
+		step.Table = v.table
+	}
+	return s.Watermarks.Write(ctx, v.Tx, step)
+}
+
+// stepAlone writes a step's watermark in a transaction of its own.
+func (s *Source) stepAlone(ctx context.Context, job Job, apply func(*state.Table) Output) error {
+	return pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) error { return s.step(ctx, view{Tx: tx}, job, apply) })
+}
+
+// awaitWriters waits for the transactions that are writing to the table now.
+// Afterwards, every change streamed before the call is visible.
+func (s *Source) awaitWriters(ctx context.Context) error {
+	var waiting []uint32
+	told := false
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+		writers, err := s.DB.Writers(ctx, s.Fingerprint.Relations())
+		if err != nil {
+			return err
+		}
+		now := slices.Concat(slices.Collect(maps.Values(writers))...)
+		if waiting == nil {
+			waiting = now
+		}
+		if waiting = slices.DeleteFunc(waiting, func(xid uint32) bool { return !slices.Contains(now, xid) }); len(waiting) == 0 {
+			return nil
+		}
+		if pause == time.Second && !told {
+			slog.Info("a read waits for open transactions that write to the table", "table", s.version().Table, "transactions", waiting)
+			told = true
+		}
+		if _, err := receive(ctx, time.After(pause)); err != nil {
+			return err
+		}
+	}
+}

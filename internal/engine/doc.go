@@ -1,0 +1,37 @@
+// Package engine is the loop that wires the slot, the decoder, the catalog and
+// Kafka together.
+//
+// # Why each change is published once
+//
+// One goroutine owns the order of events and all state. It adds records and the
+// state that describes them to one Kafka transaction, so after any crash the
+// state says exactly what the topics hold. Postgres is acknowledged only what
+// Kafka has committed, so it can always send the rest again. A position is the
+// same on every read of the WAL, so what comes twice is recognised and skipped.
+//
+// Nothing is retried in place. Any error ends the session, and the next one
+// recovers from the state alone, as a first start does:
+//
+//  1. Read the state, and check that this is its server.
+//  2. Hold the slot. Postgres gives it to one process, and only that one may fence.
+//  3. Fence earlier producers, which settles their last transaction, and read the
+//     state again.
+//  4. Check that the slot has not moved past the state. If it has, there is a gap.
+//  5. Resume.
+//
+// # Why each row has the shape of its position
+//
+// A table's version changes only at a position in the stream: at a row whose
+// Relation message differs, or at a watermark written under the table's lock.
+// Before it does, the table's earlier rows are all published.
+//
+// A table's rows may have to wait, for a lock or for a copy, while other tables
+// go on. The checkpoint then lists the table as behind, and the acknowledgement
+// stays at its first waiting row.
+//
+// # Why no missed change stays missed
+//
+// Whenever rows of a table cannot be published, or changed with no event, its
+// fingerprint is forgotten or a repair is scheduled, in the same transaction as
+// the position that passes them. Package backfill does the rest.
+package engine

@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"pgcdc/emit"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/internal/store/topics"
+	"pgcdc/record"
+)
+
+// violationLog keeps a table of bad rows from flooding the log. The metric counts them all.
+var violationLog = rate.NewLimiter(rate.Every(time.Second), 100)
+
+// reject follows on_violation for a change, and answers whether to publish it.
+func (s *session) reject(t *table, c *record.Change, reasons []string) (publish bool, err error) {
+	t.counts.violations.Add(1)
+	letter := topics.NewDeadLetter(t.mapping.Version, t.route.Codec.Key(), c, reasons)
+	policy := t.mapping.OnViolation
+	if policy != config.Log && policy != config.DeadLetter {
+		return false, &emit.RowError{
+			Table: t.Name, Position: c.Position,
+			Cause: fmt.Sprintf("the row with key (%s) breaks its contract: %s", strings.Join(letter.Key, ", "), strings.Join(reasons, "; ")),
+			Fix:   "change the contract, or set its on_violation to dead-letter or log, and start again; nothing is lost meanwhile",
+		}
+	}
+	if violationLog.Allow() {
+		slog.Warn("a row breaks its contract", "table", t.Name, "position", c.Position, "key", letter.Key, "reasons", reasons, "on_violation", policy)
+	}
+	if policy == config.Log {
+		return true, nil
+	}
+	topic, err := s.deadLetters()
+	if err != nil {
+		return false, err
+	}
+	value, err := json.Marshal(letter)
+	if err == nil && !topic.Fits(len(value)+len(letter.RecordKey())) {
+		letter.Row = nil // the table still has it
+		value, err = json.Marshal(letter)
+	}
+	s.emitter.Put(topic, letter.RecordKey(), value)
+	return false, err
+}
+
+func (s *session) deadLetters() (*kafka.Topic, error) {
+	spec := topics.DeadLettersSpec(s.cfg)
+	err := s.ensureTopics(s.ctx, spec)
+	return s.topics[spec.Name], err
+}

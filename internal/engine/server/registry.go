@@ -1,0 +1,37 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"pgcdc/emit/kafka"
+	"pgcdc/emit/registry"
+	"pgcdc/internal/config"
+	"pgcdc/internal/store/state"
+)
+
+// ServeRegistry serves a pipeline's built-in registry until ctx ends. It follows
+// the state, so it has each schema about as soon as a consumer has its first record.
+func ServeRegistry(ctx context.Context, cfg *config.Config, client *kafka.Client) error {
+	states := state.NewReader(cfg.Name)
+	st, err := states.Load(ctx, client)
+	if err != nil {
+		return err
+	}
+	if st.Source.Registry != "" {
+		return fmt.Errorf("pipeline %s has no built-in registry\n  fix: point consumers at %s", cfg.Name, st.Source.Registry)
+	}
+	var builtin registry.Builtin
+	builtin.Load(st.Schemas)
+	stop, err := Listen(cfg.Listen, Handler(func() bool { return true }, func(io.Writer) {}, &builtin))
+	if err != nil {
+		return err
+	}
+	defer stop()
+	err = states.FollowSchemas(ctx, client, &builtin)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

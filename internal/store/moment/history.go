@@ -1,0 +1,138 @@
+package moment
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"pgcdc/catalog"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
+	"pgcdc/record"
+)
+
+// History is every topic of a pipeline, as far as it went when it was opened.
+type History struct {
+	state  *state.State
+	opened time.Time
+	topics []*topic
+}
+
+// topic is one generation of a table. One that has been deleted has no partitions.
+type topic struct {
+	name       string
+	table      *state.Table
+	versions   catalog.History
+	settings   map[string]string
+	partitions []Partition
+}
+
+// searchers is how many partitions are searched at a time.
+const searchers = 8
+
+// Open looks up the topics of a state that has just been read.
+func Open(ctx context.Context, client *kafka.Client, st *state.State) (*History, error) {
+	h := &History{state: st, opened: time.Now()}
+	existing, err := client.DescribeTopics(ctx, st.Topics()...)
+	if err != nil {
+		return nil, err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(searchers)
+	for _, table := range st.Sorted() {
+		for _, name := range table.Topics() {
+			t := &topic{name: name, table: table, settings: existing[name].Settings}
+			t.versions = slices.DeleteFunc(slices.Clone(table.History), func(v *catalog.Version) bool { return v.Topic != name })
+			if h.topics = append(h.topics, t); existing[name].Partitions > 0 {
+				group.Go(func() error { return t.open(ctx, client) })
+			}
+		}
+	}
+	return h, group.Wait()
+}
+
+func (t *topic) open(ctx context.Context, client *kafka.Client) error {
+	decoder, err := topics.NewDecoder(t.versions)
+	if err != nil {
+		return err
+	}
+	spans, err := client.Offsets(ctx, t.name)
+	for i, span := range spans {
+		t.partitions = append(t.partitions, Partition{client, decoder, t.name, i, span})
+	}
+	return err
+}
+
+// Partitions lists those of a topic, and none if it has been deleted.
+func (h *History) Partitions(name string) []Partition {
+	if i := slices.IndexFunc(h.topics, func(t *topic) bool { return t.name == name }); i >= 0 {
+		return h.topics[i].partitions
+	}
+	return nil
+}
+
+// From is the LSN at which to start for all that was committed at or after m.
+func (h *History) From(ctx context.Context, m Moment) (record.LSN, error) {
+	if !m.IsTime() {
+		return m.LSN, nil
+	}
+	last, _, err := h.Around(ctx, m.Time)
+	return last + 1, err
+}
+
+// Through is the last LSN of all that was committed at or before m.
+func (h *History) Through(ctx context.Context, m Moment) (record.LSN, error) {
+	if !m.IsTime() {
+		return m.LSN, nil
+	}
+	last, _, err := h.Around(ctx, m.Time.Add(time.Nanosecond))
+	return last, err
+}
+
+// Around places a time between two LSNs with nothing published in between. last
+// is the greatest that is known to be before it, or 0 if none is.
+func (h *History) Around(ctx context.Context, t time.Time) (last, next record.LSN, err error) {
+	cuts, err := h.cut(ctx, func(topic *topic) func(*sighting) side { return topic.byTime(t) })
+	if err != nil {
+		return 0, 0, err
+	}
+	next = h.state.Checkpoint.Resume().Commit
+	for _, c := range cuts {
+		if c.last != nil {
+			last = max(last, c.last.lsn)
+		}
+		if c.next != nil {
+			next = min(next, c.next.lsn)
+		}
+	}
+	for _, topic := range h.topics {
+		for _, v := range topic.versions {
+			if v.Time.Before(t) {
+				last = max(last, v.Position.Commit)
+			} else {
+				next = min(next, v.Position.Commit)
+			}
+		}
+	}
+	return last, max(next, last+1), nil
+}
+
+// byTime goes by commit times. A flat topic's delete has none, but was committed
+// before it was published.
+func (t *topic) byTime(at time.Time) func(*sighting) side {
+	flat := slices.ContainsFunc(t.versions, func(v *catalog.Version) bool { return v.Flat })
+	return func(s *sighting) side {
+		switch {
+		case s.committed.IsZero() && flat && s.published.Add(time.Millisecond).Before(at):
+			return before
+		case s.committed.IsZero():
+			return unknown
+		case s.committed.Before(at):
+			return before
+		}
+		return after
+	}
+}

@@ -1,0 +1,190 @@
+package state_test
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"pgcdc/emit/registry"
+	"pgcdc/internal/mapping"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
+	"pgcdc/record"
+)
+
+// stored reads a state that a pipeline wrote in a format. The files must never
+// change: every later release has to open them.
+func stored(t testing.TB, format int) map[string][]byte {
+	t.Helper()
+	text, err := os.ReadFile(fmt.Sprintf("testdata/format%d.tsv", format))
+	require.NoError(t, err)
+	records := map[string][]byte{}
+	for line := range strings.Lines(string(text)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		records[key] = []byte(value)
+	}
+	return records
+}
+
+// save applies what a state saves to records, as compaction would.
+func save(t *testing.T, s *state.State, records map[string][]byte) {
+	require.NoError(t, s.Save(func(key, value []byte) {
+		records[string(key)] = value
+		if value == nil {
+			delete(records, string(key))
+		}
+	}))
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
+	records := stored(t, 1)
+	opened, err := state.Parse(records)
+	require.NoError(t, err)
+
+	fresh := state.New()
+	fresh.Source, fresh.Checkpoint, fresh.Window, fresh.Schemas = opened.Source, opened.Checkpoint, opened.Window, opened.Schemas
+	for _, table := range opened.Tables {
+		fresh.Touch(table)
+	}
+	saved := map[string][]byte{}
+	save(t, fresh, saved)
+	require.ElementsMatch(t, slices.Collect(maps.Keys(records)), slices.Collect(maps.Keys(saved)))
+	for key, value := range records {
+		require.JSONEq(t, string(value), string(saved[key]), key)
+	}
+}
+
+func TestFormat2OpensWhole(t *testing.T) {
+	records := stored(t, 2)
+	opened, err := state.Parse(records)
+	require.NoError(t, err)
+	require.False(t, opened.Changed())
+	require.Len(t, opened.Schemas, 6)
+	for _, name := range []string{"gone", "t"} {
+		table := opened.Tables[record.Table{Schema: "public", Name: name}]
+		require.Len(t, table.History, 2)
+		opened.Touch(table)
+	}
+	saved := stored(t, 2)
+	save(t, opened, saved)
+	require.Equal(t, records, saved)
+}
+
+func TestFirstRemovalChangesTheFormat(t *testing.T) {
+	records := stored(t, 1)
+	opened, err := state.Parse(records)
+	require.NoError(t, err)
+	opened.Remove(opened.Tables[record.Table{Schema: "public", Name: "orders"}])
+	save(t, opened, records)
+	require.Contains(t, string(records["source"]), `"format":2`)
+	for key := range stored(t, 1) {
+		require.Equal(t, strings.Contains(key, "orders"), records[key] == nil, key)
+	}
+}
+
+// Any of a removed table's records may be left by a missed tombstone.
+func TestLeftoversOfARemovalAreRemoved(t *testing.T) {
+	gone := record.Table{Schema: "public", Name: "gone"}
+	before := stored(t, 2)
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(before)), func(key string) bool { return !strings.Contains(key, "gone") })
+	for _, nameReused := range []bool{false, true} {
+		want := stored(t, 2)
+		s, err := state.Parse(want)
+		require.NoError(t, err)
+		first, schemas := new(*s.Tables[gone].History[0]), slices.Clone(s.Schemas[:2])
+		s.Remove(s.Tables[gone])
+		if nameReused {
+			s.Table(gone).History, s.Schemas = append(s.Table(gone).History, first), append(s.Schemas, schemas...)
+			s.Touch(s.Table(gone))
+		}
+		save(t, s, want)
+
+		for missed := range 1 << len(keys) {
+			records := maps.Clone(want)
+			for i, key := range keys {
+				if missed>>i&1 == 1 && records[key] == nil {
+					records[key] = before[key]
+				}
+			}
+			opened, err := state.Parse(records)
+			require.NoError(t, err)
+			save(t, opened, records)
+			if table := opened.Tables[gone]; table != nil && !nameReused {
+				require.Len(t, table.History, 2, "only a complete table may come back")
+				require.Len(t, opened.Schemas, 6)
+				continue
+			}
+			delete(records, "fingerprint/public.gone") // which is null, as if it were missing
+			require.ElementsMatch(t, slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(records)))
+		}
+	}
+}
+
+// Records already published under a version must keep their schema and its id.
+func TestFormat1VersionsKeepTheirSchemas(t *testing.T) {
+	opened, err := state.Parse(stored(t, 1))
+	require.NoError(t, err)
+	tables, err := opened.Published()
+	require.NoError(t, err)
+	require.Len(t, tables, 4)
+	for _, table := range tables {
+		for _, v := range table.History {
+			_, err := mapping.Compile(v)
+			require.NoError(t, err)
+			_, schema, err := topics.Layout(v).Schemas()
+			require.NoError(t, err)
+			require.True(t, slices.ContainsFunc(opened.Schemas, func(e registry.Entry) bool { return e.ID == v.ValueID && e.Schema == schema }), "%s v%d", v.Table, v.Number)
+		}
+	}
+}
+
+func TestOnlyChangesAreSaved(t *testing.T) {
+	opened, err := state.Parse(stored(t, 1))
+	require.NoError(t, err)
+	require.False(t, opened.Changed())
+	opened.Touch(opened.Sorted()[0])
+	var keys []string
+	require.NoError(t, opened.Save(func(key, _ []byte) { keys = append(keys, string(key)) }))
+	require.Equal(t, []string{"table/public.big", "checkpoint"}, keys)
+}
+
+func TestUnreadableStates(t *testing.T) {
+	for cause, damage := range map[string]func(map[string][]byte){
+		"upgrade pgcdc":                         func(r map[string][]byte) { r["source"] = []byte(`{"format": 3}`) },
+		"checkpoint record is missing":          func(r map[string][]byte) { delete(r, "checkpoint") },
+		"version 1 of public.orders is missing": func(r map[string][]byte) { delete(r, "version/public.orders/1") },
+		`record "table/public.big"`:             func(r map[string][]byte) { r["table/public.big"] = []byte("{") },
+	} {
+		records := stored(t, 1)
+		damage(records)
+		_, err := state.Parse(records)
+		require.ErrorIs(t, err, state.ErrUnreadable)
+		require.ErrorContains(t, err, cause)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	records := stored(f, 2)
+	for key, value := range records {
+		f.Add(key, value)
+	}
+	f.Fuzz(func(t *testing.T, key string, value []byte) {
+		opened, err := state.Parse(map[string][]byte{"source": records["source"], "checkpoint": records["checkpoint"], key: value})
+		if err != nil {
+			require.ErrorIs(t, err, state.ErrUnreadable)
+			return
+		}
+		for _, table := range opened.Sorted() {
+			require.NotEmpty(t, table.Condition())
+			for _, v := range table.History {
+				_, _ = mapping.Compile(v)
+				_, _ = topics.NewDecoder(table.History)
+			}
+		}
+	})
+}

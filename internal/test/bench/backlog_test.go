@@ -1,0 +1,225 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"pgcdc/internal/test/rig"
+	"pgcdc/internal/test/testbed"
+)
+
+// backlog is writes that wait for a stopped connector.
+type backlog struct {
+	write func()
+	// topics matches their topics, after the prefix.
+	topics string
+	want   func() tally
+}
+
+// follower is a pipeline that has stopped at the start of a backlog.
+type follower struct {
+	*rig.Rig
+	name string
+}
+
+func follow(r *rig.Rig, name string) follower {
+	arrival := arrivals(rename(r, name), name)
+	r.Start()
+	arrival(mark(r))
+	return follower{r.Stop(), name}
+}
+
+// drain times pgcdc from its launch until the last mark can be read.
+func (w backlog) drain(f follower, last int64) timing {
+	arrival := arrivals(f.Rig, f.name)
+	run := timed(func() {
+		f.Set("name", f.name).Launch()
+		arrival(last)
+	}).of(f.Process)
+	run.walsender = testbed.CPU(rig.Query[int](f.Rig, `SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1`, "pgcdc_"+f.name))
+	check(f.Stop(), "^"+f.name+w.topics, w.want())
+	return run
+}
+
+func roundName(r *rig.Rig, round int) string { return fmt.Sprint(r.Name, "r", round) }
+
+// alone has some pipelines drain the same WAL, one after another.
+func (w backlog) alone(b *testing.B, r *rig.Rig, who string, rounds int) {
+	var followers []follower
+	for round := range rounds {
+		followers = append(followers, follow(r, roundName(r, round)))
+	}
+	w.write()
+	results, last := timings{}, mark(r)
+	for _, f := range followers {
+		results.add(who, w.drain(f, last))
+		f.Run("drop", "--topics", "--yes")
+	}
+	results.report(b, w.want().records)
+}
+
+// compare has every reader drain the same WAL, one after another.
+func (w backlog) compare(b *testing.B, r *rig.Rig) {
+	var followers []follower
+	var connectors []*debezium
+	for round := range rounds {
+		d := newDebezium(b, r, roundName(r, round), nil)
+		d.start()
+		d.streaming()
+		d.stop()
+		followers, connectors = append(followers, follow(r, roundName(r, round))), append(connectors, d)
+	}
+	first := mark(r.SQL(`SELECT pg_create_logical_replication_slot('plain', 'pgoutput')`, `SET work_mem = '2GB'`))
+	w.write()
+	results, last, publication := timings{}, mark(r), "pgcdc_"+followers[0].name
+	end := rig.Query[string](r, `SELECT pg_current_wal_lsn()::text`)
+	for round, d := range connectors {
+		results.add("decoding-alone", timed(func() {
+			r.SQL(`SELECT count(*) FROM pg_logical_slot_peek_binary_changes('plain', NULL, NULL, 'proto_version', '1', 'publication_names', '` + publication + `')`)
+		}))
+		results.add("pgcdc", w.drain(followers[round], last))
+		results.add("debezium", d.drain(first, last))
+		check(r, "^"+d.name+w.topics, w.want())
+	}
+	results.add("pg_recvlogical", timed(func() {
+		output, err := exec.Command(r.Postgres.Bin("pg_recvlogical"), "--dbname", r.RoleURL(), "--slot", "plain", "--start", "--endpos", end,
+			"--file", os.DevNull, "--fsync-interval", "0", "--no-loop", "-o", "proto_version=1", "-o", "publication_names="+publication).CombinedOutput()
+		require.NoError(b, err, "%s", output)
+	}))
+	r.SQL(`SELECT pg_drop_replication_slot('plain')`)
+	results.report(b, w.want().records)
+}
+
+// drain times Debezium from the backlog's first record, so its start costs it nothing.
+func (d *debezium) drain(first, last int64) timing {
+	arrival, started := arrivals(d.r, d.name), make(chan error)
+	go func() { started <- d.Create(d.name, d.settings) }()
+	arrival(first)
+	run := d.timed(func() { arrival(last) })
+	require.NoError(d.r.T, <-started)
+	d.stop()
+	return run
+}
+
+func inserts(r *rig.Rig, rows int) backlog {
+	r.SQL(createWide)
+	return backlog{func() { r.SQL(insertWide("wide", 1, rows)) }, `\.public\.wide$`, func() tally { return series(rows) }}
+}
+
+func BenchmarkInserts(b *testing.B) {
+	r := newRig(b)
+	inserts(r, 1_000_000).compare(b, r)
+}
+
+func BenchmarkPgbench(b *testing.B) {
+	r := newRig(b).Set("snapshot.initial", "false")
+	pgbench := func(args ...string) {
+		output, err := exec.Command(r.Postgres.Bin("pgbench"), append(args, r.URL())...).CombinedOutput()
+		require.NoError(b, err, "%s", output)
+	}
+	pgbench("-i", "-s", "4")
+	r.SQL(`ALTER TABLE pgbench_history REPLICA IDENTITY FULL`)
+	backlog{func() { pgbench("-n", "-M", "prepared", "-c", "4", "-t", "40000") }, `\.public\.pgbench_`, func() tally {
+		return tally{4 * rig.Query[int64](r, `SELECT count(*) FROM pgbench_history`), rig.Query[int64](r, `SELECT sum(aid + tid + bid) FROM pgbench_history`)}
+	}}.compare(b, r)
+}
+
+func BenchmarkBacklogSize(b *testing.B) {
+	for _, rows := range []int{500_000, 5_000_000} {
+		b.Run(fmt.Sprint(rows), func(b *testing.B) {
+			r := newRig(b)
+			inserts(r, rows).alone(b, r, "pgcdc", 1)
+		})
+	}
+}
+
+func BenchmarkReplayWindow(b *testing.B) {
+	for _, keep := range []string{"1h", "0"} {
+		r := newRig(b).Set("replay.keep", keep)
+		inserts(r, 1_000_000).alone(b, r, "keep-"+keep, rounds)
+	}
+}
+
+// Each transaction writes a row to each table, which is the worst case for batching.
+// The topics are written to first, since a broker's first write to a log is slow.
+func BenchmarkThousandTables(b *testing.B) {
+	const tables, first, later = 1000, 100, 1000
+	var create, insert strings.Builder
+	for t := 1; t <= tables; t++ {
+		fmt.Fprintf(&create, `CREATE TABLE t%d (LIKE wide INCLUDING ALL);`, t)
+		fmt.Fprintf(&insert, `g := i * %d + %d; INSERT INTO t%[2]d VALUES (%s);`, tables, t, wideValues)
+	}
+	r := newRig(b).SQL(createWide, create.String(), `CREATE PROCEDURE fill(first int, count int) LANGUAGE plpgsql AS $$
+		DECLARE g int; BEGIN FOR i IN first..first + count - 1 LOOP `+insert.String()+` COMMIT; END LOOP; END $$`).Set("exclude", "wide")
+	r.Start().SQL(fmt.Sprintf(`CALL fill(0, %d)`, first)).CatchUp()
+	last := mark(r.Stop().SQL(fmt.Sprintf(`CALL fill(%d, %d)`, first, later)))
+	w := backlog{topics: `\.public\.t\d`, want: func() tally { return series((first + later) * tables) }}
+	timings{"pgcdc": {w.drain(follower{r, r.Name}, last)}}.report(b, later*tables)
+	r.Allow("drop --topics", r.Name).Run("drop", "--topics", "--yes")
+}
+
+// Each row is updated once, so that every large value has to be read from the table.
+func BenchmarkUpdates(b *testing.B) {
+	const rows = 300_000
+	for who, noteBytes := range map[string]int{"plain": 32, "toasted": toastedBytes} {
+		r := newRig(b).Set("snapshot.initial", "false").SQL(createWide, storeNotesApart, insertNotes(rows, noteBytes), `VACUUM ANALYZE wide`)
+		backlog{func() { r.SQL(update(rows, 1)) }, `\.public\.wide$`, func() tally { return series(rows) }}.alone(b, r, who, rounds)
+		timings{who + "-lookups-alone": {timed(func() {
+			for first := 1; first <= rows; first += 1000 {
+				r.SQL(fmt.Sprintf(`SELECT id, note FROM wide WHERE id IN (SELECT generate_series(%d, %d))`, first, first+999))
+			}
+		})}}.report(b, rows)
+	}
+}
+
+// The rows are inserted in the same backlog, and fit pgcdc's cache.
+func BenchmarkUpdatesOfRecentRows(b *testing.B) {
+	const rows, times = 3000, 100
+	r := newRig(b).SQL(createWide, storeNotesApart)
+	backlog{func() { r.SQL(insertNotes(rows, toastedBytes), update(rows, times)) }, `\.public\.wide$`, func() tally {
+		return tally{(times + 1) * rows, (times + 1) * series(rows).keys}
+	}}.alone(b, r, "toasted", rounds)
+}
+
+const (
+	storeNotesApart = `ALTER TABLE wide ALTER note SET STORAGE EXTERNAL`
+	toastedBytes    = 2560
+)
+
+func insertNotes(rows, noteBytes int) string {
+	return strings.Replace(insertWide("wide", 1, rows), "md5(g::text),", fmt.Sprintf("repeat(md5(g::text), %d),", noteBytes/32), 1)
+}
+
+// update goes over the rows some times, a thousand in each transaction.
+func update(rows, times int) string {
+	return fmt.Sprintf(`DO $$ BEGIN FOR n IN 1..%d LOOP FOR i IN 1..%d BY 1000 LOOP
+		UPDATE wide SET quantity = n WHERE id BETWEEN i AND i + 999; COMMIT; END LOOP; END LOOP; END $$`, times, rows)
+}
+
+func BenchmarkTwoPipelines(b *testing.B) {
+	const rows = 500_000
+	r := newRig(b).SQL(createWide, `CREATE TABLE other (LIKE wide INCLUDING ALL)`)
+	tables := map[string]string{r.Name + "a": "wide", r.Name + "b": "other"}
+	for name, table := range tables {
+		follow(r.Set("tables", "mark,"+table), name)
+	}
+	last := mark(r.SQL(insertWide("wide", 1, rows), insertWide("other", 1, rows)))
+	timings{"both": {timed(func() {
+		for name, table := range tables {
+			r.Set("name", name).Set("tables", "mark,"+table).Launch()
+		}
+		for name := range tables {
+			arrivals(r, name)(last)
+		}
+	})}}.report(b, 2*rows)
+	for name, table := range tables {
+		check(r, "^"+name+`\.public\.`+table, series(rows))
+	}
+}

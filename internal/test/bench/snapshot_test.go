@@ -1,0 +1,81 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"pgcdc/internal/test/rig"
+)
+
+func BenchmarkSnapshot(b *testing.B) {
+	const rows = 2_000_000
+	r := newRig(b).SQL(createWide, insertWide("wide", 1, rows), `VACUUM ANALYZE wide`)
+	warmDebezium(b)
+	results, c := timings{}, client(r)
+	for round := range rounds {
+		results.add("copy-to-stdout", timed(func() {
+			_, err := r.Conn().PgConn().CopyTo(b.Context(), io.Discard, `COPY wide TO STDOUT`)
+			require.NoError(b, err)
+		}))
+
+		name := roundName(r, round)
+		rename(r, name)
+		results.add("pgcdc", timed(func() { r.Launch().AwaitLog("copied table=public.wide") }).of(r.Process))
+		check(r.Stop(), "^"+name+`\.public\.wide$`, series(rows))
+		r.Run("drop", "--topics", "--yes")
+
+		d := newDebezium(b, r, name, map[string]string{"snapshot.mode": "initial"})
+		topic := d.name + ".public.wide"
+		d.start()
+		r.Await("Debezium has begun", func() bool { return committed(r, c, topic) > 0 })
+		results.add("debezium", d.timed(func() { r.Await("Debezium has ended", func() bool { return committed(r, c, topic) >= rows }) }))
+		d.stop()
+		check(r, "^"+topic+"$", series(rows))
+	}
+	results.report(b, rows)
+}
+
+// The rows are deleted unseen, so that the sweep has to find every key.
+func BenchmarkSweep(b *testing.B) {
+	const rows = 20_000_000
+	r := newRig(b).SQL(`CREATE TABLE narrow (id int)`, fmt.Sprintf(`INSERT INTO narrow SELECT generate_series(1, %d)`, rows),
+		`ALTER TABLE narrow ADD PRIMARY KEY (id)`, `ANALYZE narrow`)
+	results := timings{}
+	run := func(who string) {
+		results.add(who, timed(func() {
+			require.NoError(b, r.Launch().Process.WaitForLog("copied table=public.narrow", 5*rig.Patience))
+		}).of(r.Process))
+		r.Stop()
+	}
+	run("snapshot")
+	r.SQL(`DROP TABLE narrow; CREATE TABLE narrow (id int PRIMARY KEY)`)
+	run("sweep")
+	results.report(b, rows)
+	once := series(rows) // a row, a delete and a tombstone
+	check(r, "^"+r.Name+`\.public\.narrow$`, tally{3 * once.records, 3 * once.keys})
+}
+
+func BenchmarkSeek(b *testing.B) {
+	for _, rows := range []int{100_000, 1_000_000} {
+		r := newRig(b).Set("partitions", "4").SQL(createWide).Start().SQL(insertWide("wide", 1, rows/2))
+		middle := rig.Query[string](r, `SELECT pg_current_wal_lsn()::text`)
+		r.SQL(insertWide("wide", rows/2+1, rows)).CatchUp()
+		r.Stop().Allow("seek --group billing", r.Name).Run("seek", "--group", "billing", "--lsn", middle)
+		start := time.Now()
+		r.Run("seek", "--group", "billing", "--lsn", middle)
+		b.ReportMetric(float64(time.Since(start).Milliseconds()), fmt.Sprint(rows, "-records-ms"))
+
+		consumer := client(r, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics(r.Name+".public.wide"))
+		first := consumer.PollRecords(b.Context(), 1).Records()[0]
+		consumer.Close()
+		require.InDelta(b, rows/2+50, keyOf(first), 49)
+	}
+	b.ReportMetric(0, "ns/op")
+}
