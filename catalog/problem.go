@@ -1,11 +1,13 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Problem is a reason why a table cannot be captured, and what fixes it.
@@ -18,7 +20,10 @@ type Problem struct {
 	Handover string `json:"handover,omitempty"`
 }
 
-func (p Problem) Error() string { return p.Cause + "\n  fix: " + p.Fix }
+func (p Problem) Error() string { return p.Unwrap().Error() }
+
+// Unwrap gives the problem as a [fault.Error].
+func (p Problem) Unwrap() error { return fault.Advise(errors.New(p.Cause), p.Fix) }
 
 // ProblemKind says what a [Problem] prevents.
 type ProblemKind string

@@ -26,6 +26,9 @@ const (
 	Truncate
 	// Message is a transactional logical message.
 	Message
+	// Idle says that the server has sent every transaction before the event's LSN.
+	// Only [Decoder.Events] yields it.
+	Idle
 )
 
 // Event is a decoded message. It is valid until the next one.

@@ -7,6 +7,7 @@ import (
 	"pgcdc/emit/avro"
 	"pgcdc/emit/kafka"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Route is where and how one version of a table is published.
@@ -46,16 +47,28 @@ func (e *Emitter) publish(r *Route, c *record.Change, now int64) *RowError {
 		}
 		return e.append(r, &update, now)
 	}
+	// The new row is tried first, so that a change is added whole or not at all.
+	creation := record.Change{Origin: c.Origin, Op: record.Create, After: c.After}
+	if err := e.encodeKey(r, &creation); err != nil {
+		return err
+	}
+	if err := e.encode(r, &creation, now); err != nil {
+		return err
+	}
 	removal := record.Change{Origin: c.Origin, Op: record.Delete, Before: c.Before, KeyOnly: c.KeyOnly}
 	if err := e.append(r, &removal, now, keyHeader(headerNewKey, c.After, r.Codec.Key())); err != nil {
 		return err
 	}
-	creation := record.Change{Origin: c.Origin, Op: record.Create, After: c.After}
-	err := e.append(r, &creation, now, keyHeader(headerOldKey, c.Before, r.Codec.Key()))
-	if err != nil {
-		err.Torn = true
+	return e.append(r, &creation, now, keyHeader(headerOldKey, c.Before, r.Codec.Key()))
+}
+
+// encodeKey leaves the change's key in e.key.
+func (e *Emitter) encodeKey(r *Route, c *record.Change) *RowError {
+	var err error
+	if e.key, err = r.Codec.AppendKey(e.key[:0], c.Row()); err != nil {
+		return &RowError{Cause: err.Error(), Fix: fixByCopy}
 	}
-	return err
+	return nil
 }
 
 // append adds a change's record, and its tombstone if it deletes a key.
@@ -64,9 +77,8 @@ func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka
 	var key []byte
 	partition := 0
 	if len(r.Codec.Key()) > 0 {
-		var err error
-		if e.key, err = r.Codec.AppendKey(e.key[:0], c.Row()); err != nil {
-			return &RowError{Cause: err.Error(), Fix: fixByCopy}
+		if err := e.encodeKey(r, c); err != nil {
+			return err
 		}
 		key, partition = e.key, kafka.PartitionOf(e.key, r.Topic.Partitions)
 	}
@@ -86,18 +98,19 @@ func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka
 	return nil
 }
 
-// RowError is a row that cannot be published as it is. Those before it have been added.
+// RowError is a row that cannot be published as it is. Those before it have been
+// added, and nothing of this one has.
 type RowError struct {
 	Table      record.Table
 	Position   record.Position
 	Cause, Fix string
-	// Torn says that part of the row was added too, so that the open transaction
-	// must not be committed.
-	Torn bool
 }
 
 const fixByCopy = "start once with the table in exclude, correct the row, and start again without; the table is then copied"
 
-func (e *RowError) Error() string {
-	return fmt.Sprintf("table %s at %s: %s\n  fix: %s", e.Table, e.Position, e.Cause, e.Fix)
+func (e *RowError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap gives the error as a permanent [fault.Error].
+func (e *RowError) Unwrap() error {
+	return fault.Permanent(fmt.Errorf("table %s at %s: %s", e.Table, e.Position, e.Cause), e.Fix)
 }

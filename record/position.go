@@ -82,3 +82,11 @@ func (p *Position) UnmarshalText(text []byte) (err error) {
 	*p, err = ParsePosition(string(text))
 	return err
 }
+
+// Max is the later of two positions.
+func (p Position) Max(other Position) Position {
+	if p.Before(other) {
+		return other
+	}
+	return p
+}

@@ -64,3 +64,12 @@ func Identifier(name string) string {
 }
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Argument is the table's name as a shell must be given it.
+func (t Table) Argument() string {
+	name := t.String()
+	if strings.ContainsAny(name, `"$`) {
+		return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+	}
+	return name
+}

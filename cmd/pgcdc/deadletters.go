@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/command/letters"
 	"pgcdc/internal/command/screen"
 	"pgcdc/internal/store/topics"
@@ -28,7 +29,7 @@ func (e *env) deadLetters() (*letters.Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	tables, err := s.Published(e.args...)
+	tables, err := choose.Published(s, e.args...)
 	return letters.Open(e.kafka, e.cfg.Name, tables), err
 }
 

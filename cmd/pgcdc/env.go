@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/command/control"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
@@ -67,7 +68,7 @@ func (e *env) namedTable() (*state.State, *state.Table, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	tables, err := s.Published(e.args[0])
+	tables, err := choose.Published(s, e.args[0])
 	if err != nil {
 		return nil, nil, err
 	}

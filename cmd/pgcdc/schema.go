@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/command/control"
 	"pgcdc/internal/command/schema"
 	"pgcdc/internal/command/screen"
 	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/state"
 )
 
@@ -153,7 +153,7 @@ topic. The old topic is kept.`,
 			if err != nil {
 				return err
 			}
-			if err = client.Ask(e.ctx, control.Request{Action: control.Accept, Table: t.Name}, nil); err == nil {
+			if err = client.Ask(e.ctx, requests.Request{Action: requests.Accept, Table: t.Name}, nil); err == nil {
 				fmt.Printf("Accepted for %s: %s.\n", t.Name, screen.Safe(t.Alarm))
 			}
 			return err

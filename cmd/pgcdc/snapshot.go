@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pgcdc/internal/command/control"
 	"pgcdc/internal/command/progress"
+	"pgcdc/internal/store/requests"
 )
 
 func init() {
@@ -31,7 +31,7 @@ the progress and waits for the end; if it is interrupted, the copy goes on.`,
 			}
 			var meter progress.Meter
 			began := time.Now()
-			err = client.Ask(e.ctx, control.Request{Action: control.Snapshot, Table: t.Name}, meter.Show)
+			err = client.Ask(e.ctx, requests.Request{Action: requests.Snapshot, Table: t.Name}, meter.Show)
 			meter.Close()
 			if e.ctx.Err() != nil {
 				return errors.New("interrupted; the copy goes on in the pipeline, and pgcdc status shows it")

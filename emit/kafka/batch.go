@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+
+	"pgcdc/record/fault"
 )
 
 // Where the fields of a version 2 record batch start.
@@ -83,7 +85,7 @@ func cutBatch(data []byte) (batch, rest []byte) {
 func parseBatchHeader(batch []byte) (batchHeader, error) {
 	be := binary.BigEndian
 	if len(batch) > atMagic && batch[atMagic] != 2 {
-		return batchHeader{}, permanent(fmt.Errorf("records have format version %d, not 2", batch[atMagic]), "use a topic that was written by Kafka 0.11 or later")
+		return batchHeader{}, fault.Permanent(fmt.Errorf("records have format version %d, not 2", batch[atMagic]), "use a topic that was written by Kafka 0.11 or later")
 	}
 	if len(batch) < batchHeaderSize || be.Uint32(batch[atCRC:]) != crc32.Checksum(batch[atAttributes:], castagnoli) {
 		return batchHeader{}, errCorrupt

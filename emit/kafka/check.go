@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 
+	"pgcdc/record/fault"
+
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/describeconfigs"
@@ -35,7 +37,7 @@ func (c *Client) CheckTransactions(ctx context.Context, transactionalID string) 
 			return err
 		}
 		err = refused(response.ErrorCode, "", "")
-		if Permanent(err) || hasCode(err, kafkago.GroupLoadInProgress, kafkago.GroupCoordinatorNotAvailable, kafkago.NotCoordinatorForGroup) {
+		if fault.IsPermanent(err) || hasCode(err, kafkago.GroupLoadInProgress, kafkago.GroupCoordinatorNotAvailable, kafkago.NotCoordinatorForGroup) {
 			return err
 		}
 		return nil
@@ -55,9 +57,9 @@ func (c *Client) transactionCoordinator(ctx context.Context, transactionalID str
 		return address, err
 	}
 	if replicas, brokers := c.transactionLogNeeds(ctx); replicas > brokers {
-		return "", permanent(fmt.Errorf("the transaction log cannot be created: its replication factor is %d, and the number of brokers is %d", replicas, brokers), fixTransactionLog)
+		return "", fault.Permanent(fmt.Errorf("the transaction log cannot be created: its replication factor is %d, and the number of brokers is %d", replicas, brokers), fixTransactionLog)
 	}
-	return "", advise(fmt.Errorf("no transaction coordinator: %w", err), fixTransactionLog)
+	return "", fault.Advise(fmt.Errorf("no transaction coordinator: %w", err), fixTransactionLog)
 }
 
 func supportsTransactions(c *conn) error {

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"pgcdc/record/fault"
+
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/sasl"
 )
@@ -83,7 +85,7 @@ func (c *Client) useAny(ctx context.Context, exchange func(*conn) error) error {
 	contacts := slices.Clone(c.contacts)
 	c.mu.Unlock()
 	if len(contacts) == 0 {
-		return permanent(errors.New("no Kafka broker is set"), "give the host:port of at least one broker")
+		return fault.Permanent(errors.New("no Kafka broker is set"), "give the host:port of at least one broker")
 	}
 	var cause error
 	for _, address := range contacts {
@@ -102,7 +104,7 @@ func (c *Client) useAny(ctx context.Context, exchange func(*conn) error) error {
 		if hungUp(err) {
 			err = c.explainHangUp(ctx, address, err)
 		}
-		if !Permanent(cause) {
+		if !fault.IsPermanent(cause) {
 			cause = err
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 
+	"pgcdc/record/fault"
+
 	"github.com/klauspost/compress/snappy/xerial"
 	"github.com/segmentio/kafka-go/compress"
 )
@@ -23,7 +25,7 @@ func compressionNamed(name string) (compress.Compression, error) {
 	case "zstd":
 		return compress.Zstd, nil
 	default:
-		return 0, permanent(fmt.Errorf("unknown compression %q", name), "use lz4, none, gzip, snappy or zstd")
+		return 0, fault.Permanent(fmt.Errorf("unknown compression %q", name), "use lz4, none, gzip, snappy or zstd")
 	}
 }
 

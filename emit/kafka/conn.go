@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"pgcdc/record/fault"
+
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/apiversions"
 )
@@ -47,7 +49,7 @@ type conn struct {
 func connect(ctx context.Context, address string, config Config) (*conn, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
-		return nil, permanent(err, "write each broker as host:port")
+		return nil, fault.Permanent(err, "write each broker as host:port")
 	}
 	socket, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -108,7 +110,7 @@ func (c *conn) negotiate() error {
 func (c *conn) version(api protocol.ApiKey, lowest, highest int16) (int16, error) {
 	offered, ok := c.versions[api]
 	if !ok || offered.MaxVersion < lowest || offered.MinVersion > highest {
-		return 0, permanent(fmt.Errorf("no support for %s requests of versions %d to %d", api, lowest, highest), fixUnsupported)
+		return 0, fault.Permanent(fmt.Errorf("no support for %s requests of versions %d to %d", api, lowest, highest), fixUnsupported)
 	}
 	return min(offered.MaxVersion, highest), nil
 }
@@ -145,14 +147,14 @@ func (c *conn) exchange(request protocol.Message, version int16, buffer []byte) 
 	}
 	header, err := c.reader.Peek(frameHeaderSize)
 	if bytes.HasPrefix(header, []byte{0x15, 0x03}) && c.correlation == 1 { // a TLS alert
-		return nil, permanent(errors.New("it expects TLS"), "turn TLS on, or use the broker's plain-text port")
+		return nil, fault.Permanent(errors.New("it expects TLS"), "turn TLS on, or use the broker's plain-text port")
 	}
 	if err != nil {
 		return nil, err
 	}
 	size, correlation := binary.BigEndian.Uint32(header), int32(binary.BigEndian.Uint32(header[4:]))
 	if size < 4 || size > maxInflated || correlation != c.correlation {
-		return nil, advise(errors.New("its answer is not in Kafka's protocol"), "check the broker's host and port")
+		return nil, fault.Advise(errors.New("its answer is not in Kafka's protocol"), "check the broker's host and port")
 	}
 	frame := slices.Grow(buffer[:0], 4+int(size))[:4+size]
 	_, err = io.ReadFull(c.reader, frame)

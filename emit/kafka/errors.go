@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"pgcdc/record/fault"
+
 	kafkago "github.com/segmentio/kafka-go"
 )
 
@@ -28,25 +30,6 @@ var (
 	errClosed      = errors.New("the Kafka client is closed")
 	errUnreachable = errors.New("cannot reach Kafka")
 )
-
-// Permanent reports whether err needs a person: waiting cannot heal it.
-func Permanent(err error) bool {
-	advised, ok := errors.AsType[*advice](err)
-	return ok && advised.permanent
-}
-
-// advice is an error with the next step.
-type advice struct {
-	cause     error
-	fix       string
-	permanent bool
-}
-
-func advise(cause error, fix string) error    { return &advice{cause: cause, fix: fix} }
-func permanent(cause error, fix string) error { return &advice{cause, fix, true} }
-
-func (a *advice) Error() string { return a.cause.Error() + "\n  fix: " + a.fix }
-func (a *advice) Unwrap() error { return a.cause }
 
 // refusal is an error code in a broker's answer.
 type refusal struct {
@@ -112,10 +95,10 @@ func refused(code int16, message, topicACL string) error {
 	}
 	err := &refusal{kafkago.Error(code), message}
 	if err.code == kafkago.TopicAuthorizationFailed {
-		return permanent(err, "grant the Kafka user the ACL "+topicACL+" on this topic")
+		return fault.Permanent(err, "grant the Kafka user the ACL "+topicACL+" on this topic")
 	}
 	if fix, ok := fixes[err.code]; ok {
-		return permanent(err, fix)
+		return fault.Permanent(err, fix)
 	}
 	return err
 }
@@ -131,15 +114,15 @@ func hungUp(err error) bool {
 
 func explainTLS(err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return permanent(err, "trust the authority that signed the broker's certificate, and use a host name that the certificate lists")
+		return fault.Permanent(err, "trust the authority that signed the broker's certificate, and use a host name that the certificate lists")
 	}
 	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && header.Conn != nil {
-		return permanent(err, "turn TLS off, or use the broker's TLS port")
+		return fault.Permanent(err, "turn TLS off, or use the broker's TLS port")
 	}
 	// crypto/tls exports a peer's alert only as text.
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
 		if text := alert.Err.Error(); strings.Contains(text, "certificate") || strings.Contains(text, "handshake failure") {
-			return permanent(err, "give a client certificate and key that the broker trusts")
+			return fault.Permanent(err, "give a client certificate and key that the broker trusts")
 		}
 	}
 	return err

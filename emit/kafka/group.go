@@ -3,6 +3,8 @@ package kafka
 import (
 	"context"
 
+	"pgcdc/record/fault"
+
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/offsetcommit"
 )
@@ -38,7 +40,7 @@ func offsetCommitError(response *offsetcommit.Response) error {
 		for _, p := range topic.Partitions {
 			err := refused(p.ErrorCode, "", "Read")
 			if hasCode(err, kafkago.UnknownMemberId, kafkago.IllegalGeneration, kafkago.RebalanceInProgress) {
-				return advise(ErrGroupLive, "stop the group's consumers, and try again")
+				return fault.Advise(ErrGroupLive, "stop the group's consumers, and try again")
 			}
 			if err != nil {
 				return inTopic(topic.Name, err)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"pgcdc/internal/test/testbed"
+	"pgcdc/record/fault"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -205,7 +206,7 @@ func trusting(t *testing.T, certificates *testbed.Certificates) *tls.Config {
 
 func requirePermanent(t *testing.T, err error, mentions ...string) {
 	t.Helper()
-	require.True(t, Permanent(err), "not permanent: %v", err)
+	require.True(t, fault.IsPermanent(err), "not permanent: %v", err)
 	require.NotContains(t, err.Error(), password)
 	for _, text := range append(mentions, "\n  fix: ") {
 		require.ErrorContains(t, err, text)
@@ -215,5 +216,5 @@ func requirePermanent(t *testing.T, err error, mentions ...string) {
 func requireTransient(t *testing.T, err error) {
 	t.Helper()
 	require.Error(t, err)
-	require.False(t, Permanent(err), "permanent: %v", err)
+	require.False(t, fault.IsPermanent(err), "permanent: %v", err)
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"pgcdc/record/fault"
+
 	"github.com/segmentio/kafka-go/compress"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/produce"
@@ -182,7 +184,7 @@ func (w *writer) encode(space *workspace, t *Transaction, d delivery) ([]byte, e
 	space.encoded = out
 	batch := out[start+4:]
 	if len(batch) > d.limit {
-		return nil, permanent(fmt.Errorf("a record takes %d bytes, and the limit is %d", len(batch), d.limit), fixTooLarge)
+		return nil, fault.Permanent(fmt.Errorf("a record takes %d bytes, and the limit is %d", len(batch), d.limit), fixTooLarge)
 	}
 	header.seal(batch)
 	binary.BigEndian.PutUint32(out[start:], uint32(len(batch)))

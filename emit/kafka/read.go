@@ -7,6 +7,8 @@ import (
 	"math"
 	"time"
 
+	"pgcdc/record/fault"
+
 	kafkago "github.com/segmentio/kafka-go"
 )
 
@@ -75,7 +77,7 @@ func (r *reader) advance(f fetched) error {
 	case r.stalledSince.IsZero():
 		r.stalledSince = time.Now()
 	case time.Since(r.stalledSince) > r.client.hangsAfter:
-		return advise(errors.New("a transaction there has outlasted its timeout, so Kafka has probably lost its marker"),
+		return fault.Advise(errors.New("a transaction there has outlasted its timeout, so Kafka has probably lost its marker"),
 			`abort it with Kafka's own tool; see "A hanging transaction" in operation.md`)
 	}
 	return r.scan(f)
@@ -131,7 +133,7 @@ func (r *reader) skipToStart(ctx context.Context) error {
 	case r.partition >= len(spans):
 		return ErrNoTopic
 	case r.next > spans[r.partition].End:
-		return permanent(fmt.Errorf("the partition ends at offset %d", spans[r.partition].End), "check whether the topic was deleted and created again, or has lost records")
+		return fault.Permanent(fmt.Errorf("the partition ends at offset %d", spans[r.partition].End), "check whether the topic was deleted and created again, or has lost records")
 	case r.next >= spans[r.partition].First:
 		return errors.New("the leader does not have the offset yet")
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"pgcdc/record/fault"
+
 	"github.com/cenkalti/backoff/v5"
 )
 
@@ -50,7 +52,7 @@ func throughFailover(ctx context.Context, attempt func() error) error {
 }
 
 func transient(err error) bool {
-	return !Permanent(err) && !missing(err) && !errors.Is(err, errClosed) && !errors.Is(err, ErrGroupLive)
+	return !fault.IsPermanent(err) && !missing(err) && !errors.Is(err, errClosed) && !errors.Is(err, ErrGroupLive)
 }
 
 func missing(err error) bool { return errors.Is(err, ErrNoTopic) }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"pgcdc/record/fault"
+
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/saslauthenticate"
 	"github.com/segmentio/kafka-go/protocol/saslhandshake"
@@ -23,14 +25,14 @@ func Mechanism(name, user string, secret func() (string, error)) (sasl.Mechanism
 	switch m.name {
 	case "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512":
 		if user == "" {
-			return nil, permanent(fmt.Errorf("SASL mechanism %s needs a user", name), "set the Kafka user name")
+			return nil, fault.Permanent(fmt.Errorf("SASL mechanism %s needs a user", name), "set the Kafka user name")
 		}
 	case "OAUTHBEARER":
 	default:
-		return nil, permanent(fmt.Errorf("unknown SASL mechanism %q", name), "use plain, scram-sha-256, scram-sha-512 or oauthbearer")
+		return nil, fault.Permanent(fmt.Errorf("unknown SASL mechanism %q", name), "use plain, scram-sha-256, scram-sha-512 or oauthbearer")
 	}
 	if secret == nil {
-		return nil, permanent(fmt.Errorf("SASL mechanism %s needs a secret", name), "set the Kafka password or token")
+		return nil, fault.Permanent(fmt.Errorf("SASL mechanism %s needs a secret", name), "set the Kafka password or token")
 	}
 	return m, nil
 }
@@ -58,7 +60,7 @@ func (m mechanism) Start(ctx context.Context) (sasl.StateMachine, []byte, error)
 	}
 	salted, err := scram.Mechanism(algorithm, m.user, secret)
 	if err != nil { // The library's error quotes the password.
-		return nil, nil, permanent(errors.New("the user or password has characters that SCRAM forbids"), "remove control characters, such as a final newline")
+		return nil, nil, fault.Permanent(errors.New("the user or password has characters that SCRAM forbids"), "remove control characters, such as a final newline")
 	}
 	return salted.Start(ctx)
 }
@@ -91,7 +93,7 @@ func (c *conn) authenticate(ctx context.Context, mechanism sasl.Mechanism) error
 			return err
 		}
 		if done, message, err = session.Next(ctx, response.AuthBytes); err != nil {
-			return permanent(fmt.Errorf("authenticate: %w", err), fixCredentials)
+			return fault.Permanent(fmt.Errorf("authenticate: %w", err), fixCredentials)
 		}
 		// The broker hangs up on a request that arrives after the session's
 		// end, which would cost a transaction. Retire the connection earlier.
@@ -116,8 +118,8 @@ func (c *Client) explainHangUp(ctx context.Context, address string, hangUp error
 	if c.config.SASL == nil {
 		err := c.use(ctx, address, func(conn *conn) error { return conn.chooseMechanism("NONE") })
 		if r, ok := errors.AsType[*refusal](err); ok && r.code == kafkago.UnsupportedSASLMechanism {
-			return permanent(fmt.Errorf("broker %s requires SASL: %s", address, r.message), "set a SASL mechanism and its credentials")
+			return fault.Permanent(fmt.Errorf("broker %s requires SASL: %s", address, r.message), "set a SASL mechanism and its credentials")
 		}
 	}
-	return advise(hangUp, "if the broker is running, check that the TLS and SASL settings match its listener")
+	return fault.Advise(hangUp, "if the broker is running, check that the TLS and SASL settings match its listener")
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"pgcdc/record/fault"
+
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -62,7 +64,7 @@ func TestThousandTopics(t *testing.T) {
 		}}
 	}
 	topics, err := b.EnsureTopics(b.ctx, specs...)
-	if err != nil && !Permanent(err) { // a busy broker may need longer than one call waits
+	if err != nil && !fault.IsPermanent(err) { // a busy broker may need longer than one call waits
 		topics, err = b.EnsureTopics(b.ctx, specs...)
 	}
 	require.NoError(t, err)

@@ -14,6 +14,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"pgcdc/record/fault"
 )
 
 const (
@@ -43,10 +45,10 @@ func NewClient(config Config) (*Client, error) {
 	// password. A late "@" means that part of it was taken for the host.
 	u, err := url.Parse(config.URL)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || strings.Contains(u.Path, "@") || strings.ContainsAny(config.URL, "?#") {
-		return nil, permanent(errors.New("the registry's URL is not valid"), "write it as http(s)://[user:password@]host[:port][/path], with special characters in the password percent-encoded")
+		return nil, fault.Permanent(errors.New("the registry's URL is not valid"), "write it as http(s)://[user:password@]host[:port][/path], with special characters in the password percent-encoded")
 	}
 	if u.User != nil && config.Token != nil {
-		return nil, permanent(errors.New("the registry has both a password and a token"), "remove one of them")
+		return nil, fault.Permanent(errors.New("the registry has both a password and a token"), "remove one of them")
 	}
 	c := &Client{user: u.User, token: config.Token, http: &http.Client{
 		Timeout:   requestTimeout,

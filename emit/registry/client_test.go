@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"pgcdc/internal/test/testbed"
+	"pgcdc/record/fault"
 
 	"github.com/stretchr/testify/require"
 )
@@ -38,7 +39,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
 
 func requirePermanent(t *testing.T, err error, mention string) {
 	t.Helper()
-	require.True(t, Permanent(err), "not permanent: %v", err)
+	require.True(t, fault.IsPermanent(err), "not permanent: %v", err)
 	require.ErrorContains(t, err, mention)
 	require.ErrorContains(t, err, "\n  fix: ")
 	require.NotContains(t, err.Error(), password)
@@ -72,7 +73,7 @@ func TestApicurio(t *testing.T) {
 	server.Stop()
 	err = client.Ping(ctx)
 	require.Error(t, err)
-	require.False(t, Permanent(err))
+	require.False(t, fault.IsPermanent(err))
 }
 
 func TestWhichStatusesHeal(t *testing.T) {
@@ -83,7 +84,7 @@ func TestWhichStatusesHeal(t *testing.T) {
 		})
 		_, err := newClient(t, Config{URL: server.URL}).Register(t.Context(), "s", `"int"`)
 		require.ErrorContains(t, err, fmt.Sprint("HTTP ", status))
-		require.Equal(t, !heals, Permanent(err), status)
+		require.Equal(t, !heals, fault.IsPermanent(err), status)
 	}
 }
 
@@ -104,7 +105,7 @@ func TestSilentRegistryTimesOut(t *testing.T) {
 	client.http.Timeout = 20 * time.Millisecond
 	err := client.Ping(t.Context())
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	require.False(t, Permanent(err))
+	require.False(t, fault.IsPermanent(err))
 }
 
 func TestCredentials(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"pgcdc/internal/store/state"
 	"pgcdc/slot"
 )
 
@@ -45,7 +46,7 @@ func (s *session) watch() error {
 		return err
 	}
 	if !exists {
-		return gapf("publication %s has been dropped", s.db.Publication)
+		return state.Gap("publication %s has been dropped", s.db.Publication)
 	}
 	if err := s.watcher.Poll(ctx); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"pgcdc/catalog/live"
 	"pgcdc/decode"
 	"pgcdc/internal/engine/toast"
-	"pgcdc/internal/engine/watch"
+	"pgcdc/internal/source/selection"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
@@ -159,7 +159,7 @@ func (s *session) selects(name record.Table, oid uint32) (bool, error) {
 	if t := s.tables[name]; t != nil {
 		history = t.History
 	}
-	if watch.Insists(s.cfg, name, history) {
+	if selection.Insists(s.cfg, name, history) {
 		return true, nil
 	}
 	member, err := live.InExtension(s.ctx, s.db, oid)

@@ -59,11 +59,11 @@ func (s *session) recordIntent(ctx context.Context, server slot.Server) error {
 		return errSlotFreed // another process got there first
 	}
 	if !st.Exists() {
-		requests, err := s.kafka.Offsets(ctx, topics.Control(s.cfg.Name))
+		spans, err := s.kafka.Offsets(ctx, topics.Control(s.cfg.Name))
 		if err != nil {
 			return err
 		}
-		st.Source.Registry, st.Checkpoint.Control = s.schemas.location, requests[0].End
+		st.Source.Registry, st.Checkpoint.Control = s.schemas.location, spans[0].End
 	}
 	st.Source = state.Source{
 		System: server.System, Database: server.Database, Timeline: server.Timeline, Registry: st.Source.Registry, Starting: true,

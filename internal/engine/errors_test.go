@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -12,8 +13,8 @@ import (
 )
 
 func TestValueTooLargeToSendIsAGap(t *testing.T) {
-	require.True(t, is[*gapError](explainStream(&pgconn.PgError{Code: "54000", Message: "out of memory"})))
-	require.True(t, is[*gapError](explainStream(&pgconn.PgError{Code: "XX000", Message: "invalid memory alloc request size 1200000003"})))
+	require.True(t, errors.Is(explainStream(&pgconn.PgError{Code: "54000", Message: "out of memory"}), state.ErrGap))
+	require.True(t, errors.Is(explainStream(&pgconn.PgError{Code: "XX000", Message: "invalid memory alloc request size 1200000003"}), state.ErrGap))
 	require.False(t, permanent(explainStream(&pgconn.PgError{Code: "XX000", Message: "could not read block"})))
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pgcdc/internal/config"
+	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 	"pgcdc/slot"
@@ -99,7 +100,7 @@ func (s *session) replayHorizon() (record.LSN, error) {
 // gone from a misspelling. It also keeps one that left columns out, so that they
 // are not published under another name.
 func (s *session) expired(t *table, horizon record.LSN) bool {
-	if !t.Absent || t.GoneAt == 0 || t.GoneAt >= horizon || t.mapping != nil || withheld(t.Table) {
+	if !t.Absent || t.GoneAt == 0 || t.GoneAt >= horizon || t.mapping != nil || migration.Withheld(t.Table) {
 		return false
 	}
 	names := func(p config.Pattern) bool { return p.Explicit() && p.Match(t.Name) }

@@ -10,6 +10,7 @@ import (
 	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
@@ -95,7 +96,7 @@ func (s *session) idle(lsn record.LSN) {
 func (s *session) decode(lsn record.LSN, message []byte) error {
 	event, err := s.decoder.Decode(lsn, message)
 	if err != nil {
-		return Permanent(err)
+		return fault.Permanent(err, "")
 	}
 	switch event.Kind {
 	case decode.Begin:
@@ -119,7 +120,7 @@ func (s *session) decode(lsn record.LSN, message []byte) error {
 	case decode.Commit:
 		// A checkpoint inside this transaction would not show that all of it is published.
 		s.commits.wanted = s.commits.wanted || s.state.Checkpoint.Next.Commit == event.Origin.Position.Commit
-	case decode.Nothing:
+	case decode.Nothing, decode.Idle:
 	}
 	return nil
 }

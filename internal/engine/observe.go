@@ -10,6 +10,7 @@ import (
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/mapping"
+	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
@@ -170,7 +171,7 @@ func (s *session) setLeaves(t *table, now *catalog.Fingerprint, at record.LSN) (
 		// A former partition matters for as long as its rows can be read again, and
 		// for good if it holds columns that are left out.
 		t.Leaves[oid] = slices.DeleteFunc(spans.Set(attached[oid], at), func(span state.Span) bool { return span.To != 0 && span.To < horizon })
-		if len(t.Leaves[oid]) == 0 && !t.settings.Withholds() && !withheld(t.Table) {
+		if len(t.Leaves[oid]) == 0 && !t.settings.Withholds() && !migration.Withheld(t.Table) {
 			delete(t.Leaves, oid)
 		}
 	}

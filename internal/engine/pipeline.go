@@ -77,7 +77,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		started := time.Now()
 		err := p.runSession(ctx)
 		p.progressed.Store(0)
-		_, isGap := errors.AsType[*gapError](err)
+		isGap := errors.Is(err, state.ErrGap)
 		switch {
 		case err == nil || ctx.Err() != nil && !permanent(err):
 			return nil

@@ -16,6 +16,7 @@ import (
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
@@ -74,7 +75,7 @@ func (s *session) connect(ctx context.Context) error {
 	}
 	kafkaConfig, err := s.cfg.KafkaConfig()
 	if err != nil {
-		return Permanent(err)
+		return fault.Permanent(err, "")
 	}
 	s.kafka = kafka.Dial(kafkaConfig)
 	if s.db, err = postgres.Open(ctx, s.cfg); err != nil {
@@ -91,13 +92,13 @@ func (s *session) connect(ctx context.Context) error {
 // inspect reads the state and holds it against the server, disturbing neither.
 func (s *session) inspect(ctx context.Context, conn *slot.Conn) error {
 	err := s.compare(ctx, conn)
-	if is[*gapError](err) && s.recovering == nil {
+	if errors.Is(err, state.ErrGap) && s.recovering == nil {
 		// The slot and the state are read one after the other, and another
 		// process's first start may have come between.
 		sleep(ctx, time.Second)
 		err = s.compare(ctx, conn)
 	}
-	if is[*gapError](err) && s.recovering != nil {
+	if errors.Is(err, state.ErrGap) && s.recovering != nil {
 		return nil
 	}
 	return err
@@ -121,7 +122,7 @@ func (s *session) compare(ctx context.Context, conn *slot.Conn) error {
 	if err := refuseToStandIn(info); err != nil {
 		return err
 	}
-	return FindGap(ctx, s.db, conn, s.cfg.Slot(), info, s.state)
+	return s.state.FindGap(ctx, s.db, conn, slot.Publication(s.db.Publication), s.cfg.Slot(), info)
 }
 
 // standBy waits for the slot's holder, and serves the registry meanwhile.
@@ -186,7 +187,7 @@ func (s *session) resume(ctx context.Context, server slot.Server) error {
 	if st.Source.Starting {
 		s.beginAt(info.Confirmed)
 	}
-	if err := SlotAhead(s.cfg.Slot(), info, st); err != nil {
+	if err := st.SlotAhead(s.cfg.Slot(), info); err != nil {
 		return err
 	}
 	st.Source.Timeline = server.Timeline

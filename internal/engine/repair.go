@@ -5,10 +5,9 @@ import (
 	"time"
 
 	"pgcdc/catalog"
-	"pgcdc/internal/command/control"
-	"pgcdc/internal/command/screen"
 	"pgcdc/internal/config"
 	"pgcdc/internal/engine/toast"
+	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/state"
 )
 
@@ -19,7 +18,7 @@ func (s *session) repair(t *table, r catalog.Repair) {
 	case !r.Needed():
 	case s.cfg.Recopy == config.RecopyManual && t.Copy == nil:
 		t.Stale, t.filler = t.Stale.And(r), toast.NewFiller(s.cache, s.db, t.mapping)
-		slog.Warn("the table's topic is stale", "table", t.Name, "reason", r.Reason, "fix", "pgcdc snapshot "+screen.Argument(t.Name))
+		slog.Warn("the table's topic is stale", "table", t.Name, "reason", r.Reason, "fix", "pgcdc snapshot "+t.Name.Argument())
 		s.touch(t)
 	default:
 		s.schedule(t, r)
@@ -71,7 +70,7 @@ func (t *table) copyLogLevel() slog.Level {
 const (
 	reasonPeriodic = "it is reconciled periodically"
 	// maxQueuedKeyBytes bounds a table's record in the state.
-	maxQueuedKeyBytes = 4 * control.MaxKeyBytes
+	maxQueuedKeyBytes = 4 * requests.MaxKeyBytes
 )
 
 // queueKeys has rows read again. Past a bound, the whole table is.
@@ -82,7 +81,7 @@ func (s *session) queueKeys(t *table, keys []state.Key) {
 	size := 0
 	for _, list := range [][]state.Key{t.Keys, keys} {
 		for _, k := range list {
-			size += control.KeyBytes(k)
+			size += requests.KeyBytes(k)
 		}
 	}
 	switch many := catalog.Everything("many of its rows have to be read again"); {

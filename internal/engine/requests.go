@@ -6,7 +6,7 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/emit/kafka"
-	"pgcdc/internal/command/control"
+	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/topics"
 )
 
@@ -24,10 +24,10 @@ func (s *session) followRequests(next int64) error {
 		})
 	}
 	return s.kafka.Follow(s.ctx, topic, 0, next, func(r kafka.Record) error {
-		var request control.Request
-		if err := json.Unmarshal(r.Value, &request); err != nil || request.Format != control.Format {
+		var request requests.Request
+		if err := json.Unmarshal(r.Value, &request); err != nil || request.Format != requests.Format {
 			slog.Warn("ignoring a request that this release cannot read", "topic", topic, "offset", r.Offset)
-			request = control.Request{}
+			request = requests.Request{}
 		}
 		s.post(func() error { return s.handle(request, r.Offset) })
 		return nil
@@ -35,25 +35,25 @@ func (s *session) followRequests(next int64) error {
 }
 
 // handle takes a request on. The command that made it watches the state for the rest.
-func (s *session) handle(r control.Request, offset int64) error {
+func (s *session) handle(r requests.Request, offset int64) error {
 	s.state.Checkpoint.Control, s.commits.wanted = offset+1, true
 	t := s.tables[r.Table]
 	switch {
 	case t == nil:
-	case r.Action == control.Accept:
+	case r.Action == requests.Accept:
 		t.Alarm = ""
 		s.touch(t)
 	case t.Absent || t.mapping == nil:
-	case r.Action == control.Snapshot:
+	case r.Action == requests.Snapshot:
 		s.schedule(t, catalog.Everything("it was asked for"))
-	case r.Action == control.Repair || r.Action == control.Retry:
+	case r.Action == requests.Repair || r.Action == requests.Retry:
 		return s.handleKeys(t, r, offset)
 	}
 	return nil
 }
 
-func (s *session) handleKeys(t *table, r control.Request, offset int64) error {
-	if r.Action == control.Retry {
+func (s *session) handleKeys(t *table, r requests.Request, offset int64) error {
+	if r.Action == requests.Retry {
 		topic, err := s.deadLetters()
 		if err != nil {
 			return err

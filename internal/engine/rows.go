@@ -39,7 +39,7 @@ func (s *session) flush() error {
 		refused = cmp.Or(refused, err)
 	}
 	s.decoder.Reset()
-	if rowErr, ok := errors.AsType[*emit.RowError](refused); ok && !rowErr.Torn {
+	if refused != nil {
 		// Publish up to the row that stops the pipeline, so that it is the next.
 		return cmp.Or(s.commitNow(), refused)
 	}

@@ -9,6 +9,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 )
 
 // schemas gives versions their ids, from the configured registry or the built-in one.
@@ -28,7 +29,7 @@ func newSchemas(cfg *config.Config) (*schemas, error) {
 func (r *schemas) register(ctx context.Context, st *state.State, v *catalog.Version) error {
 	key, value, err := topics.Layout(v).Schemas()
 	if err != nil {
-		return Permanent(err)
+		return fault.Permanent(err, "")
 	}
 	if key != "" && v.KeyID == 0 {
 		if v.KeyID, err = r.id(ctx, st, v.Topic+"-key", key); err != nil {
@@ -64,7 +65,7 @@ func (r *schemas) adopt(ctx context.Context, st *state.State) error {
 		same := r.external != nil && st.Source.Registry != ""
 		if same {
 			schema, err := r.external.Schema(ctx, v.ValueID)
-			if err != nil && !registry.Permanent(err) {
+			if err != nil && !fault.IsPermanent(err) {
 				return err
 			}
 			same = err == nil && strings.Contains(schema, topics.Layout(v).Namespace())

@@ -7,6 +7,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/internal/engine/backfill"
 	"pgcdc/internal/engine/watch"
+	"pgcdc/internal/source/selection"
 	"pgcdc/record"
 )
 
@@ -28,7 +29,7 @@ func (s *session) applyStep(step *backfill.Step, at record.Origin) error {
 	if step.Table != nil && t.running[step.Job] != nil {
 		seen := new(*step.Table) // the job goes on reading its own
 		seen.Problems = slices.Clone(seen.Problems)
-		watch.Adjust(s.cfg, seen, t.History)
+		selection.Adjust(s.cfg, seen, t.History)
 		if !watch.Same(seen, &catalog.Table{Fingerprint: *t.Fingerprint}) {
 			if err := s.observe(t, watch.Finding{Name: t.Name, Table: seen}, at); err != nil {
 				return err

@@ -15,6 +15,7 @@ import (
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // table is a table's state, and what a session needs to publish it.
@@ -123,11 +124,11 @@ func (s *session) activate(t *table) error {
 	}
 	m, err := mapping.Compile(v)
 	if err != nil {
-		return Permanent(err)
+		return fault.Permanent(err, "")
 	}
 	codec, err := topics.Codec(v, avro.Source{Release: s.options.Release, Pipeline: s.cfg.Name, Database: s.state.Source.Database})
 	if err != nil {
-		return Permanent(err)
+		return fault.Permanent(err, "")
 	}
 	s.deactivate(t)
 	t.mapping, t.filler = m, toast.NewFiller(s.cache, s.db, m)

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"pgcdc/catalog"
-	"pgcdc/internal/engine/backfill"
 	"pgcdc/internal/engine/toast"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
 
@@ -66,7 +66,7 @@ func (s *session) deleteAll(t *table, at record.Origin) error {
 		return err
 	}
 	deleted := 0
-	scan := backfill.Scan{Kafka: s.kafka, Topic: t.route.Topic.Name, Codec: t.route.Codec, From: t.Emptied}
+	scan := topics.Scan{Kafka: s.kafka, Topic: t.route.Topic.Name, Codec: t.route.Codec, From: t.Emptied}
 	ends, err := scan.Stale(s.ctx, func(keys []record.Row) error {
 		deleted += len(keys)
 		if err := s.publishDeletes(t, keys, at); err != nil {

@@ -10,9 +10,9 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/emit/registry"
-	"pgcdc/internal/command/screen"
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
+	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
@@ -20,7 +20,7 @@ import (
 // adopt makes a shape the table's own from a position on. The table must have no
 // rows waiting. If its settings do not fit the shape, the error is a [catalog.Problem].
 func (s *session) adopt(t *table, shape catalog.Shape, at record.Origin) error {
-	if err := CheckFormerNames(s.cfg, s.state, t.Name, shape.OID); err != nil {
+	if err := migration.CheckFormerNames(s.cfg, s.state, t.Name, shape.OID); err != nil {
 		return err
 	}
 	v, d, err := t.settings.Plan(t.Name, t.History, shape)
@@ -40,7 +40,7 @@ func (s *session) adopt(t *table, shape catalog.Shape, at record.Origin) error {
 	if moved {
 		t.Partitions, t.Keys = 0, nil
 		t.Alarm = fmt.Sprintf("version %d is a breaking change (%s), so the table moved from topic %s to %s", v.Number, d, previous.Topic, v.Topic)
-		slog.Error("breaking change", "table", t.Name, "alarm", t.Alarm, "fix", "move its consumers, then run: pgcdc schema accept "+screen.Argument(t.Name))
+		slog.Error("breaking change", "table", t.Name, "alarm", t.Alarm, "fix", "move its consumers, then run: pgcdc schema accept "+t.Name.Argument())
 	} else if previous != nil {
 		slog.Info("new version", "table", t.Name, "version", v.Number, "class", d.Class, "changes", d.String())
 	}

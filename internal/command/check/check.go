@@ -9,7 +9,7 @@ import (
 
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
-	"pgcdc/internal/engine"
+	"pgcdc/record/fault"
 )
 
 // Run makes every check.
@@ -42,9 +42,9 @@ func Preflight(ctx context.Context, cfg *config.Config, client *kafka.Client) er
 	case len(stoppers) == len(failures) && len(failures) > 0:
 		return errors.Join(failures...)
 	case len(stoppers) == 1:
-		return engine.Permanent(errors.New(stoppers[0]))
+		return fault.Permanent(errors.New(stoppers[0]), "")
 	case len(stoppers) > 1:
-		return engine.Permanent(fmt.Errorf("%d errors keep the pipeline from starting:\n%s", len(stoppers), strings.Join(stoppers, "\n")))
+		return fault.Permanent(fmt.Errorf("%d errors keep the pipeline from starting:\n%s", len(stoppers), strings.Join(stoppers, "\n")), "")
 	}
 	for _, f := range s.findings {
 		if !f.logged {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/source/selection"
 	"pgcdc/slot"
 )
 
@@ -69,10 +69,10 @@ func (s *survey) readPostgres(ctx context.Context) (err error) {
 	if s.server, err = pgx.CollectOneRow(rows, pgx.RowToAddrOfStructByPos[server]); err != nil {
 		return fmt.Errorf("read the server's settings: %w", err)
 	}
-	if s.tables, s.entries, err = watch.Matching(ctx, s.cfg, s.db); err != nil {
+	if s.tables, s.entries, err = selection.Matching(ctx, s.cfg, s.db); err != nil {
 		return err
 	}
-	_, err = watch.AddBlockers(ctx, s.db, s.tables)
+	_, err = selection.AddBlockers(ctx, s.db, s.tables)
 	return err
 }
 

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"pgcdc/catalog"
-	"pgcdc/internal/command/screen"
-	"pgcdc/internal/engine"
 	"pgcdc/internal/store/state"
 	"pgcdc/slot"
 )
@@ -21,10 +19,10 @@ func (s *survey) checkState() {
 			s.add(severity, check, fmt.Sprintf("table %s %s", t.Name, cause), fix).about(t.Name).tolerated = true
 		}
 		if t.Alarm != "" {
-			note(Error, "alarm", "has an alarm: "+t.Alarm, "move its consumers, then run: pgcdc schema accept "+screen.Argument(t.Name))
+			note(Error, "alarm", "has an alarm: "+t.Alarm, "move its consumers, then run: pgcdc schema accept "+t.Name.Argument())
 		}
 		if t.Stale.Needed() {
-			note(Warning, "stale", "is stale on its topic: "+t.Stale.Reason, "pgcdc snapshot "+screen.Argument(t.Name))
+			note(Warning, "stale", "is stale on its topic: "+t.Stale.Reason, "pgcdc snapshot "+t.Name.Argument())
 		}
 		if t.Failure != "" && !t.Absent {
 			note(Warning, "copy", "could not be read at the last attempt: "+t.Failure, "mend the cause; the pipeline tries again by itself")
@@ -77,8 +75,8 @@ func (s *survey) findGap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := engine.FindGap(ctx, s.db, conn, name, info, st); err != nil || info.Active || !st.Exists() || st.Source.Starting {
+	if err := st.FindGap(ctx, s.db, conn, slot.Publication(s.db.Publication), name, info); err != nil || info.Active || !st.Exists() || st.Source.Starting {
 		return err
 	}
-	return engine.SlotAhead(name, info, st)
+	return st.SlotAhead(name, info)
 }

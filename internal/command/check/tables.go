@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"pgcdc/catalog"
-	"pgcdc/internal/engine"
-	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/mapping"
+	"pgcdc/internal/mapping/migration"
+	"pgcdc/internal/source/selection"
 	"pgcdc/record"
 	"pgcdc/slot"
 )
@@ -53,7 +53,7 @@ func (s *survey) createPublication() string {
 }
 
 // selectTables narrows the matching tables, once the state has been read beside them.
-func (s *survey) selectTables() { s.tables = watch.Select(s.cfg, s.tables, s.history) }
+func (s *survey) selectTables() { s.tables = selection.Select(s.cfg, s.tables, s.history) }
 
 func (s *survey) checkTables() {
 	var unowned catalog.Unowned
@@ -134,7 +134,7 @@ func (s *survey) checkSettings(t *catalog.Table) {
 		return
 	}
 	if s.state != nil {
-		if err := engine.CheckFormerNames(s.cfg, s.state, t.Name, t.Shape.OID); err != nil {
+		if err := migration.CheckFormerNames(s.cfg, s.state, t.Name, t.Shape.OID); err != nil {
 			s.addProblem(Error, t, asProblem(err)).tolerated = true
 			return
 		}

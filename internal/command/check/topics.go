@@ -15,6 +15,7 @@ import (
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 )
 
 // neededTopic is a topic that the pipeline writes to, or would if it started now.
@@ -143,7 +144,7 @@ func (s *survey) checkCreation(ctx context.Context) error {
 	}
 	for _, names := range groupByCause(s.topics, refusals) {
 		refusal := refusals[names[0]]
-		if !kafka.Permanent(refusal) {
+		if !fault.IsPermanent(refusal) {
 			return refusal
 		}
 		// A pipeline that has run had enough brokers, and waits for one that is restarting.

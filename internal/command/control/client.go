@@ -1,3 +1,4 @@
+// Package control sends requests to the running pipeline, and waits for their results.
 package control
 
 import (
@@ -11,6 +12,7 @@ import (
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
@@ -41,11 +43,11 @@ const (
 
 // Ask sends a request and waits until it is done. It shows the table's state to
 // progress, which may be nil, as it goes.
-func (c *Client) Ask(ctx context.Context, r Request, progress func(*state.Table)) error {
+func (c *Client) Ask(ctx context.Context, r requests.Request, progress func(*state.Table)) error {
 	if err := c.requireRunning(ctx); err != nil {
 		return err
 	}
-	r.Format = Format
+	r.Format = requests.Format
 	value, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -58,7 +60,7 @@ func (c *Client) Ask(ctx context.Context, r Request, progress func(*state.Table)
 		switch t := s.Table(r.Table); {
 		case s.Checkpoint.Control <= offset:
 			return false, nil
-		case r.Action == Accept:
+		case r.Action == requests.Accept:
 			return true, nil
 		case t.Absent || len(t.History) == 0:
 			return false, fmt.Errorf("table %s is not being captured\n  fix: see pgcdc status", r.Table)

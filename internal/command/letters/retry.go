@@ -9,6 +9,7 @@ import (
 
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/command/control"
+	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
@@ -55,7 +56,7 @@ func (b *Box) Retry(ctx context.Context, pipeline *control.Client) (outcomes []O
 }
 
 func (b *Box) retry(ctx context.Context, pipeline *control.Client, t *state.Table, letters pile) (rejected int, err error) {
-	requests, err := plan(t, letters)
+	batch, err := plan(t, letters)
 	if err != nil {
 		return 0, err
 	}
@@ -63,7 +64,7 @@ func (b *Box) retry(ctx context.Context, pipeline *control.Client, t *state.Tabl
 	if err != nil {
 		return 0, err
 	}
-	for _, request := range requests {
+	for _, request := range batch {
 		if err := pipeline.Ask(ctx, request, nil); err != nil {
 			return 0, err
 		}
@@ -85,7 +86,7 @@ func (b *Box) retry(ctx context.Context, pipeline *control.Client, t *state.Tabl
 
 // plan turns letters into requests. A table without a key is copied once, and
 // only then are its letters withdrawn, by keys that belong to no topic.
-func plan(t *state.Table, letters pile) (requests []control.Request, err error) {
+func plan(t *state.Table, letters pile) (batch []requests.Request, err error) {
 	keys, copies := map[string][]state.Key{}, false
 	for _, id := range slices.Sorted(maps.Keys(letters)) {
 		l := letters[id]
@@ -100,16 +101,16 @@ func plan(t *state.Table, letters pile) (requests []control.Request, err error) 
 		}
 	}
 	if copies {
-		requests = append(requests, control.Request{Action: control.Snapshot, Table: t.Name})
+		batch = append(batch, requests.Request{Action: requests.Snapshot, Table: t.Name})
 	}
 	for _, topic := range slices.Sorted(maps.Keys(keys)) {
 		for left := keys[topic]; len(left) > 0; {
-			request := control.Request{Action: control.Retry, Table: t.Name, Topic: topic}
+			request := requests.Request{Action: requests.Retry, Table: t.Name, Topic: topic}
 			for len(left) > 0 && request.Add(left[0]) {
 				left = left[1:]
 			}
-			requests = append(requests, request)
+			batch = append(batch, request)
 		}
 	}
-	return requests, nil
+	return batch, nil
 }

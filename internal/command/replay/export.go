@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
@@ -67,7 +68,7 @@ func (e *Env) exportable(ctx context.Context, st *state.State, h *moment.History
 	if st.Checkpoint.Replay != nil {
 		return nil, 0, fmt.Errorf("%s is the prefix of a replay or a load, whose topics need not hold whole tables\n  fix: export from the live pipeline", e.Config.Name)
 	}
-	if tables, err = st.Published(arguments...); err != nil {
+	if tables, err = choose.Published(st, arguments...); err != nil {
 		return nil, 0, err
 	}
 	if at, err = through(ctx, st, h, m); err == nil && m != nil && m.IsTime() {

@@ -7,7 +7,6 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/emit"
 	"pgcdc/emit/kafka"
-	"pgcdc/internal/command/screen"
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
@@ -48,7 +47,7 @@ func (f *folding) run(ctx context.Context, tables []*state.Table, at record.LSN)
 
 func (f *folding) errLost(v *catalog.Version, cause error) error {
 	return fmt.Errorf("table %s cannot be had as it was at %s: %w\n  fix: choose a later point, if need be after pgcdc snapshot %s",
-		v.Table, f.origin.Position.Commit, cause, screen.Argument(v.Table))
+		v.Table, f.origin.Position.Commit, cause, v.Table.Argument())
 }
 
 func (f *folding) table(ctx context.Context, v *catalog.Version) error {

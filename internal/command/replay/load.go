@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pgcdc/catalog"
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 	"pgcdc/record/spill"
@@ -71,7 +72,7 @@ func (c *contents) narrow(arguments []string) error {
 	for name, history := range c.histories {
 		all.Table(name).History = history
 	}
-	tables, err := all.Published(arguments...)
+	tables, err := choose.Published(all, arguments...)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"pgcdc/emit/avro"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
-	"pgcdc/internal/engine/backfill"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
@@ -72,7 +71,7 @@ func (p *prefix) deleteAll(ctx context.Context, route *emit.Route, at record.Ori
 		return err
 	}
 	t, deleted := p.state.Table(route.Table), 0
-	scan := backfill.Scan{Kafka: p.env.Kafka, Topic: route.Topic.Name, Codec: route.Codec}
+	scan := topics.Scan{Kafka: p.env.Kafka, Topic: route.Topic.Name, Codec: route.Codec}
 	present := route.Topic.Name == t.History.Latest().Topic
 	if present {
 		scan.From = t.Emptied

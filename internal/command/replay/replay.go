@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
@@ -95,7 +96,7 @@ func (r *replayer) open(ctx context.Context, arguments []string) (_ *contents, e
 	if r.state, err = state.Load(ctx, r.Kafka, r.Config.Name); err != nil {
 		return nil, err
 	}
-	if _, err := r.state.Published(arguments...); err != nil {
+	if _, err := choose.Published(r.state, arguments...); err != nil {
 		return nil, err
 	}
 	if r.window, err = holdWindow(ctx, r.Config, r.db, r.state.Source); err != nil {
@@ -107,7 +108,7 @@ func (r *replayer) open(ctx context.Context, arguments []string) (_ *contents, e
 	if r.history, err = moment.Open(ctx, r.Kafka, r.state); err != nil {
 		return nil, err
 	}
-	tables, err := r.state.Published(arguments...)
+	tables, err := choose.Published(r.state, arguments...)
 	if err != nil {
 		return nil, err
 	}

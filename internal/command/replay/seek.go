@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
@@ -38,7 +39,7 @@ func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult,
 	if err != nil {
 		return result, err
 	}
-	tables, err := st.Published(request.Tables...)
+	tables, err := choose.Published(st, request.Tables...)
 	if err != nil {
 		return result, err
 	}

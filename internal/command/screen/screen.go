@@ -81,14 +81,6 @@ func (l Log) Write(line []byte) (int, error) {
 	return len(line), err
 }
 
-// Argument is a table's name as a shell must be given it.
-func Argument(table fmt.Stringer) string {
-	if name := table.String(); strings.ContainsAny(name, `"$`) {
-		return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
-	}
-	return table.String()
-}
-
 // Cut shortens a text to a number of characters.
 func Cut(text string, most int) string {
 	end := 0

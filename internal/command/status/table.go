@@ -72,7 +72,7 @@ func (r *Report) addTable(s *state.State, t *state.Table) {
 	}
 	r.Tables = append(r.Tables, row)
 	if t.Alarm != "" {
-		r.fail(row.Table, t.Alarm, "move its consumers, then run: pgcdc schema accept "+screen.Argument(t.Name))
+		r.fail(row.Table, t.Alarm, "move its consumers, then run: pgcdc schema accept "+t.Name.Argument())
 	}
 	if !t.Absent {
 		r.addTroubles(t)
@@ -91,7 +91,7 @@ func (r *Report) addTroubles(t *state.Table) {
 		}
 	}
 	if t.Stale.Needed() {
-		r.warn(name, "its topic is stale: "+t.Stale.Reason, "pgcdc snapshot "+screen.Argument(t.Name))
+		r.warn(name, "its topic is stale: "+t.Stale.Reason, "pgcdc snapshot "+t.Name.Argument())
 	}
 	if t.Failure != "" {
 		r.warn(name, "a read failed, and is being tried again: "+t.Failure, "")

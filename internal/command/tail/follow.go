@@ -11,6 +11,7 @@ import (
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 )
 
 const pollEvery = 50 * time.Millisecond
@@ -64,7 +65,7 @@ func (t *tailer) catchUp(ctx context.Context, seen *int64, waiting bool) error {
 func persist(ctx context.Context, attempt func() error) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt()
-		if kafka.Permanent(err) || errors.Is(err, kafka.ErrNoTopic) || errors.Is(err, state.ErrUnreadable) {
+		if fault.IsPermanent(err) || errors.Is(err, kafka.ErrNoTopic) || errors.Is(err, state.ErrUnreadable) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
@@ -64,7 +65,7 @@ func Read(ctx context.Context, client *kafka.Client, o Options, each func(*Event
 
 // learn takes on a state's new tables and versions.
 func (t *tailer) learn(s *state.State) error {
-	published, err := s.Published(t.Tables...)
+	published, err := choose.Published(s, t.Tables...)
 	if err != nil {
 		return err
 	}

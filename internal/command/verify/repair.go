@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 
-	"pgcdc/internal/command/control"
+	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/state"
 )
 
 // repairKeys runs a comparison, and has the pipeline read again each key that it finds.
 func (t *topic) repairKeys(ctx context.Context, c *comparison) error {
-	empty := control.Request{Action: control.Repair, Table: t.source.state.Name, Topic: t.source.version.Topic}
+	empty := requests.Request{Action: requests.Repair, Table: t.source.state.Name, Topic: t.source.version.Topic}
 	request := empty
 	send := func() (err error) {
 		if len(request.Keys) > 0 {
@@ -46,5 +46,5 @@ func (t *topic) repairLog(ctx context.Context, r *Result) error {
 	} else if err != nil || r.count() == 0 {
 		return err
 	}
-	return t.pipeline.Ask(ctx, control.Request{Action: control.Snapshot, Table: t.source.state.Name}, nil)
+	return t.pipeline.Ask(ctx, requests.Request{Action: requests.Snapshot, Table: t.source.state.Name}, nil)
 }

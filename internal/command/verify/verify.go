@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/command/control"
-	"pgcdc/internal/command/screen"
 	"pgcdc/internal/command/sink"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
@@ -88,7 +88,7 @@ func (v *verifier) choose(ctx context.Context) ([]*state.Table, error) {
 			return nil, fmt.Errorf("only the pipeline can repair its topics: %w", err)
 		}
 	}
-	tables, err := st.Published(v.Tables...)
+	tables, err := choose.Published(st, v.Tables...)
 	if len(v.Tables) == 0 {
 		tables = slices.DeleteFunc(tables, func(t *state.Table) bool { return t.Absent })
 	}
@@ -161,7 +161,7 @@ func (v *verifier) explanations(s *source) (notes []string) {
 		notes = append(notes, "the table is blocked: "+p.Cause)
 	}
 	if s.state.Stale.Needed() {
-		notes = append(notes, fmt.Sprintf("the table is stale until pgcdc snapshot %s: %s", screen.Argument(s.state.Name), s.state.Stale.Reason))
+		notes = append(notes, fmt.Sprintf("the table is stale until pgcdc snapshot %s: %s", s.state.Name.Argument(), s.state.Stale.Reason))
 	}
 	if s.poll != nil {
 		notes = append(notes, "the source is polled, so a deleted row, or one whose cursor did not grow, waits for the next reconcile")

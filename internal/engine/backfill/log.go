@@ -90,7 +90,7 @@ func (j *logJob) readAll(ctx context.Context, v view, log *LogCopy) error {
 			return ctx.Err()
 		}
 	}
-	log.chunker.limit = lotKeys
+	log.chunker.limit = 5000
 	err := v.selectColumns(target.Columns()).Each(ctx, v, func(values [][]byte) (_ bool, err error) {
 		if ch == nil {
 			if ch, err = log.chunker.next(ctx); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"pgcdc/decode"
 	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
 
@@ -16,7 +17,7 @@ const touchedBits = 1 << 23
 // sweepJob ends a copy by deleting the keys that the table no longer has.
 type sweepJob struct {
 	*Source
-	scan   Scan
+	scan   topics.Scan
 	lookUp bool
 	// lots bounds the steps that wait for their watermarks.
 	lots chan struct{}
@@ -32,7 +33,7 @@ type sweepJob struct {
 // Sweep makes the job that ends a table's copy.
 func Sweep(s *Source, t *state.Table) Job {
 	j := &sweepJob{
-		Source: s, scan: Scan{s.Kafka, s.version().Topic, s.Codec, t.Emptied, t.Copy.Cut}, lookUp: !t.Copy.All,
+		Source: s, scan: topics.Scan{Kafka: s.Kafka, Topic: s.version().Topic, Codec: s.Codec, From: t.Emptied, Cut: t.Copy.Cut}, lookUp: !t.Copy.All,
 		lots: make(chan struct{}, 2), seed: maphash.MakeSeed(),
 	}
 	for range cap(j.lots) {

@@ -12,6 +12,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/source/selection"
 	"pgcdc/record"
 	"pgcdc/slot"
 )
@@ -27,8 +28,8 @@ func passing(err error) bool {
 // Publish makes a publication that pgcdc manages hold exactly the selected tables
 // that are safe to publish. It returns the selected tables.
 func (w *Watcher) Publish(ctx context.Context) ([]*catalog.Table, error) {
-	tables, entries, err := Matching(ctx, w.cfg, w.db)
-	tables = Select(w.cfg, tables, w.historyOf)
+	tables, entries, err := selection.Matching(ctx, w.cfg, w.db)
+	tables = selection.Select(w.cfg, tables, w.historyOf)
 	if err != nil || !w.db.Managed {
 		return tables, err
 	}
@@ -62,7 +63,7 @@ func (w *Watcher) Publish(ctx context.Context) ([]*catalog.Table, error) {
 
 // UnpublishUnsafe is the part of [Watcher.Publish] that needs no running pipeline.
 func UnpublishUnsafe(ctx context.Context, cfg *config.Config, db *postgres.DB) error {
-	tables, _, err := Matching(ctx, cfg, db)
+	tables, _, err := selection.Matching(ctx, cfg, db)
 	if err != nil {
 		return err
 	}
@@ -92,7 +93,7 @@ func unpublish(ctx context.Context, db *postgres.DB, remove, selected []*catalog
 	if err != nil {
 		return err
 	}
-	blocked, err := AddBlockers(ctx, db, slices.DeleteFunc(slices.Clone(selected), func(t *catalog.Table) bool { return removed[t.Shape.OID] }))
+	blocked, err := selection.AddBlockers(ctx, db, slices.DeleteFunc(slices.Clone(selected), func(t *catalog.Table) bool { return removed[t.Shape.OID] }))
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func unpublish(ctx context.Context, db *postgres.DB, remove, selected []*catalog
 // alterUnlocked is inGroups for a change of the publication. It leaves a table that
 // is seen to be locked to the next poll, since waiting would hold up all the others.
 func alterUnlocked(ctx context.Context, db *postgres.DB, tables []*catalog.Table, alter func([]*catalog.Table) error) error {
-	blockers, err := findBlockers(ctx, db, tables)
+	blockers, err := selection.Blockers(ctx, db, tables)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/source/selection"
 	"pgcdc/record"
 )
 
@@ -91,7 +92,7 @@ func (w *Watcher) lookAgain(ctx context.Context, tx pgx.Tx, tables []*catalog.Ta
 		return nil, errMoved
 	}
 	for _, t := range now {
-		Adjust(w.cfg, t, w.historyOf(t.Name))
+		selection.Adjust(w.cfg, t, w.historyOf(t.Name))
 	}
 	return now, nil
 }

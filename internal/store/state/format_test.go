@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pgcdc/emit/registry"
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
@@ -129,7 +130,7 @@ func TestLeftoversOfARemovalAreRemoved(t *testing.T) {
 func TestFormat1VersionsKeepTheirSchemas(t *testing.T) {
 	opened, err := state.Parse(stored(t, 1))
 	require.NoError(t, err)
-	tables, err := opened.Published()
+	tables, err := choose.Published(opened)
 	require.NoError(t, err)
 	require.Len(t, tables, 4)
 	for _, table := range tables {

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"pgcdc/internal/command/control"
+	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/internal/test/testbed"
@@ -164,8 +164,8 @@ func (b blow) compact() error {
 // repairKeys asks for what verify --repair would, had it found a difference.
 func (b blow) repairKeys() error {
 	table := pick(b.random, []string{"accounts", "items", "migrated"})
-	request := control.Request{
-		Format: control.Format, Action: control.Repair, Table: record.Table{Schema: "public", Name: table}, Topic: b.Name + ".public." + table,
+	request := requests.Request{
+		Format: requests.Format, Action: requests.Repair, Table: record.Table{Schema: "public", Name: table}, Topic: b.Name + ".public." + table,
 	}
 	for _, id := range b.random.Perm(keySpace)[:100] {
 		request.Keys = append(request.Keys, state.Key{Values: []string{strconv.Itoa(id)}})

@@ -1,4 +1,4 @@
-package watch
+package selection
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 	"pgcdc/internal/source/postgres"
 )
 
-// blocker holds or awaits a lock that keeps a table from joining or leaving a publication.
-type blocker struct {
+// Blocker holds or awaits a lock that keeps a table from joining or leaving a publication.
+type Blocker struct {
 	Relation uint32
 	// PID is 0 for a prepared transaction.
 	PID int
@@ -23,22 +23,26 @@ type blocker struct {
 	Query string
 }
 
-// findBlockers gives each table's chief blocker. It waits for no lock.
-func findBlockers(ctx context.Context, db *postgres.DB, tables []*catalog.Table) (map[uint32]blocker, error) {
+// Blockers gives each table's chief blocker. It waits for no lock.
+func Blockers(ctx context.Context, db *postgres.DB, tables []*catalog.Table) (map[uint32]Blocker, error) {
 	if len(tables) == 0 {
 		return nil, nil
+	}
+	var oids []uint32
+	for _, t := range tables {
+		oids = append(oids, t.Shape.OID)
 	}
 	rows, _ := db.Query(ctx, `
 		SELECT DISTINCT ON (l.relation) l.relation, coalesce(l.pid, 0), a.pid IS NOT NULL AND a.usesysid IS NULL AS yields, coalesce(a.query, '')
 		FROM pg_locks l LEFT JOIN pg_stat_activity a USING (pid)
 		WHERE l.relation = ANY ($1) AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND l.locktype = 'relation'
 		  AND l.mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock', 'SIReadLock')
-		ORDER BY l.relation, yields, l.granted DESC, a.leader_pid NULLS FIRST, l.pid`, oidsOf(tables))
-	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[blocker])
+		ORDER BY l.relation, yields, l.granted DESC, a.leader_pid NULLS FIRST, l.pid`, oids)
+	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Blocker])
 	if err != nil {
 		return nil, fmt.Errorf("read the tables' locks: %w", err)
 	}
-	blockers := map[uint32]blocker{}
+	blockers := map[uint32]Blocker{}
 	for _, b := range found {
 		blockers[b.Relation] = b
 	}
@@ -50,7 +54,7 @@ var leadingKeywords = regexp.MustCompile(`(?is)^(?:\s|/\*.*?\*/|--[^\n]*\n)*((?:
 	`alter|analyze|autovacuum|cluster|concurrently|create|do|drop|full|index|lock|publication|reindex|table|trigger|truncate|unique|vacuum` +
 	`)(?:\s+|:|$))+)`)
 
-func (b blocker) String() string {
+func (b Blocker) String() string {
 	if b.PID == 0 {
 		return "a prepared transaction"
 	}
@@ -61,7 +65,7 @@ func (b blocker) String() string {
 	return fmt.Sprintf("process %d", b.PID)
 }
 
-func (b blocker) problem(t *catalog.Table) catalog.Problem {
+func (b Blocker) problem(t *catalog.Table) catalog.Problem {
 	// The advice may be read much later, when another process has that number.
 	fix := fmt.Sprintf("SELECT pg_terminate_backend(pid) FROM pg_locks WHERE pid = %d AND relation = %d LIMIT 1;   (which undoes its work; or let it finish)", b.PID, b.Relation)
 	if b.PID == 0 {
@@ -85,7 +89,7 @@ func AddBlockers(ctx context.Context, db *postgres.DB, tables []*catalog.Table) 
 			refusing = append(refusing, t)
 		}
 	}
-	blockers, err := findBlockers(ctx, db, refusing)
+	blockers, err := Blockers(ctx, db, refusing)
 	for _, t := range refusing {
 		if b, found := blockers[t.Shape.OID]; found {
 			t.Problems, blocked = append(t.Problems, b.problem(t)), append(blocked, t)

@@ -1,4 +1,4 @@
-package backfill
+package topics
 
 import (
 	"bytes"
@@ -11,10 +11,10 @@ import (
 	"pgcdc/record"
 )
 
-// Stale keys come in lots of this size.
+// Stale keys come in batches of this size.
 const (
-	lotKeys  = 5000
-	lotBytes = 2 << 20
+	batchKeys  = 5000
+	batchBytes = 2 << 20
 )
 
 // Scan finds the keys that a topic holds.
@@ -27,7 +27,7 @@ type Scan struct {
 	From, Cut []int64
 }
 
-// Stale calls each with lots of the keys whose last record is before the cut and
+// Stale calls each with batches of the keys whose last record is before the cut and
 // is no tombstone. It returns the offsets up to which it read. Records of other
 // producers are left alone. Its memory does not grow with the topic.
 func (s Scan) Stale(ctx context.Context, each func(keys []record.Row) error) (ends []int64, err error) {
@@ -65,7 +65,7 @@ func (s Scan) partition(ctx context.Context, partition int, from, cut, end int64
 	if err != nil {
 		return err
 	}
-	var lot []record.Row
+	var batch []record.Row
 	size := 0
 	err = keys.Each(func(key, verdict []byte) error {
 		if len(verdict) == 0 {
@@ -75,14 +75,14 @@ func (s Scan) partition(ctx context.Context, partition int, from, cut, end int64
 		if errors.Is(err, avro.ErrForeign) {
 			return nil
 		}
-		lot, size = append(lot, row), size+row.Footprint()
-		if err == nil && (len(lot) >= lotKeys || size >= lotBytes) {
-			err, lot, size = each(lot), nil, 0
+		batch, size = append(batch, row), size+row.Footprint()
+		if err == nil && (len(batch) >= batchKeys || size >= batchBytes) {
+			err, batch, size = each(batch), nil, 0
 		}
 		return err
 	})
-	if err != nil || len(lot) == 0 {
+	if err != nil || len(batch) == 0 {
 		return err
 	}
-	return each(lot)
+	return each(batch)
 }

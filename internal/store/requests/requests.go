@@ -1,6 +1,6 @@
-// Package control carries requests from commands to the running pipeline, which
-// is the only writer of its topics.
-package control
+// Package requests is the format of the control topic, on which commands ask the
+// running pipeline for things. That keeps it the only writer of its other topics.
+package requests
 
 import (
 	"pgcdc/internal/store/state"

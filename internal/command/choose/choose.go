@@ -1,15 +1,17 @@
-package state
+// Package choose finds the tables that a command's arguments mean.
+package choose
 
 import (
 	"fmt"
 
 	"pgcdc/internal/config"
+	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
 
 // Published returns the published tables that a command's arguments name or
 // match, and with no arguments all of them.
-func (s *State) Published(arguments ...string) ([]*Table, error) {
+func Published(s *state.State, arguments ...string) ([]*state.Table, error) {
 	var known []record.Table
 	for _, t := range s.Sorted() {
 		if len(t.History) > 0 {
@@ -26,7 +28,7 @@ func (s *State) Published(arguments ...string) ([]*Table, error) {
 			chosen[name] = true
 		}
 	}
-	var tables []*Table
+	var tables []*state.Table
 	for _, name := range known {
 		if chosen[name] || len(arguments) == 0 {
 			tables = append(tables, s.Tables[name])

@@ -1,4 +1,4 @@
-package engine
+package migration
 
 import (
 	"fmt"
@@ -23,7 +23,7 @@ func CheckFormerNames(cfg *config.Config, st *state.State, name record.Table, oi
 		if other.Name == name {
 			continue
 		}
-		if mapping.SettingsOf(cfg, other.Name).Withholds() || isNew && withheld(other) {
+		if mapping.SettingsOf(cfg, other.Name).Withholds() || isNew && Withheld(other) {
 			return catalog.Problem{
 				Kind:  catalog.Misconfigured,
 				Cause: fmt.Sprintf("table %s has rows that were in %s, whose settings leave columns out", name, other.Name),
@@ -34,9 +34,9 @@ func CheckFormerNames(cfg *config.Config, st *state.State, name record.Table, oi
 	return nil
 }
 
-// withheld reports whether a table left columns out when it was last published,
+// Withheld reports whether a table left columns out when it was last published,
 // which outlasts the removal of its settings.
-func withheld(t *state.Table) bool {
+func Withheld(t *state.Table) bool {
 	if len(t.History) == 0 {
 		return false
 	}

@@ -1,4 +1,6 @@
-package watch
+// Package selection finds the tables that the settings choose, and what keeps any of
+// them from being published.
+package selection
 
 import (
 	"context"
