@@ -1,212 +1,207 @@
 package engine
 
 import (
-	"errors"
-	"log/slog"
+	"context"
 	"slices"
 
 	"pgcdc/catalog"
 	"pgcdc/catalog/live"
 	"pgcdc/decode"
-	"pgcdc/internal/engine/toast"
+	"pgcdc/internal/config"
+	"pgcdc/internal/engine/table"
+	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/source/selection"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
 
-// bind gives a relation's rows the version that they have at a position.
-func (s *session) bind(r *catalog.Relation, at record.Origin) error {
-	t, leaf, err := s.owner(r, at)
+// binder finds the table that a relation of the stream belongs to. It reads the state
+// and the live catalog, and changes neither.
+type binder struct {
+	ctx     context.Context
+	cfg     *config.Config
+	db      *postgres.DB
+	decoder *decode.Decoder
+	tables  *table.Set
+	state   *state.State
+	// resumed is where the session took over. Before it, only lagging tables have rows to publish.
+	resumed record.Position
+}
+
+// bind tells the decoder what to do with a relation's rows from a position on.
+func (b *binder) bind(r *catalog.Relation, at record.Origin) error {
+	t, leaf, err := b.owner(r, at)
 	switch {
 	case err != nil:
 		return err
+	case t == nil && at.Position.Before(b.resumed):
+		return b.decoder.Bind(r.OID, nil, b.resumed)
 	case t == nil:
-		return s.decoder.Bind(r.OID, nil, s.skipUntil(at))
-	case at.Position.Before(t.resume):
-		return s.decoder.Bind(r.OID, nil, t.resume)
+		return b.decoder.Bind(r.OID, nil, decode.Forever)
+	case at.Position.Before(t.Resume()):
+		return b.decoder.Bind(r.OID, nil, t.Resume())
 	}
-	if err := s.drain(t, true); err != nil {
-		return err
-	}
-	if v := t.History.Latest(); v == nil || t.mapping == nil || !t.settings.Made(v) || !r.Fits(&v.Shape, leaf) {
-		err := s.adoptRelation(t, r, leaf, at)
-		if problem, ok := errors.AsType[catalog.Problem](err); ok {
-			slog.Warn("rows are being passed over, and the table will be copied again", "table", t.Name, "position", at.Position, "reason", problem.Cause)
-			s.recheck(t, problem.Cause)
-			return s.decoder.Bind(r.OID, nil, decode.Forever)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	// A rewrite may have changed the cached values.
-	t.filler = toast.NewFiller(s.cache, s.db, t.mapping)
-	return s.decoder.Bind(r.OID, t.mapping.Target, decode.Forever)
-}
-
-func (s *session) skipUntil(at record.Origin) record.Position {
-	if at.Position.Before(s.resumed) {
-		return s.resumed
-	}
-	return decode.Forever
-}
-
-// adoptRelation makes a version of a relation's shape. The live catalog adds to
-// it only if it still describes these rows.
-func (s *session) adoptRelation(t *table, r *catalog.Relation, leaf bool, at record.Origin) error {
-	before, oid := &catalog.Shape{}, r.OID
-	if v := t.History.Latest(); v != nil {
-		before = &v.Shape
-	}
-	if leaf {
-		root, err := live.Root(s.ctx, s.db, r.OID)
-		if oid = before.OID; err != nil {
-			return err
-		} else if root != 0 && root != r.OID {
-			oid = root
-		}
-	}
-	now, err := s.db.Table(s.ctx, s.db, oid)
+	target, err := t.Bind(r, leaf, at, func() (catalog.Shape, error) { return b.shapeOf(r, leaf, t.Latest()) })
 	if err != nil {
 		return err
 	}
+	return b.decoder.Bind(r.OID, target, decode.Forever)
+}
+
+func (b *binder) truncate(relations []*catalog.Relation, at record.Origin) error {
+	var tables []*table.Table
+	oids := map[uint32]bool{}
+	for _, r := range relations {
+		t, _, err := b.owner(r, at)
+		if err != nil {
+			return err
+		}
+		oids[r.OID] = true
+		if t != nil && !slices.Contains(tables, t) {
+			tables = append(tables, t)
+		}
+	}
+	return table.Truncate(tables, oids, at)
+}
+
+// shapeOf finds the shape of a relation's rows. The live catalog adds to it only if it
+// still describes these rows. latest may be nil.
+func (b *binder) shapeOf(r *catalog.Relation, leaf bool, latest *catalog.Version) (shape catalog.Shape, err error) {
+	before, oid := &catalog.Shape{}, r.OID
+	if latest != nil {
+		before = &latest.Shape
+	}
+	if leaf {
+		if oid, err = live.Root(b.ctx, b.db, r.OID); err != nil {
+			return shape, err
+		}
+		if oid == 0 || oid == r.OID { // it has been dropped or detached since
+			oid = before.OID
+		}
+	}
+	now, err := b.db.Table(b.ctx, b.db, oid)
+	if err != nil {
+		return shape, err
+	}
 	if now != nil && r.Fits(&now.Shape, leaf) {
-		return s.adopt(t, now.Shape, at)
+		return now.Shape, nil
 	}
 	if now != nil && before.OID != oid {
 		before = &now.Shape // better than nothing, or than another table
 	}
-	types, err := live.Types(s.ctx, s.db, r, before.Columns)
+	types, err := live.Types(b.ctx, b.db, r, before.Columns)
 	if err != nil {
-		return err
+		return shape, err
 	}
 	shape, identified := r.Infer(before, types, leaf)
 	if !identified {
-		return catalog.Problem{Kind: catalog.Unsafe, Cause: "it had no usable replica identity"}
+		return shape, catalog.Problem{Kind: catalog.Unsafe, Cause: "it had no usable replica identity"}
 	}
-	return s.adopt(t, shape, at)
+	return shape, nil
 }
 
 // owner finds the table whose topic a relation's rows belong on, or nil.
-func (s *session) owner(r *catalog.Relation, at record.Origin) (t *table, leaf bool, err error) {
-	stored, leaf := s.state.Owner(r, at.Position)
+func (b *binder) owner(r *catalog.Relation, at record.Origin) (t *table.Table, leaf bool, err error) {
+	stored, leaf := b.state.Owner(r, at.Position)
 	switch {
-	case stored != nil && (leaf || !stored.Absent || at.Position.Before(s.resumed)):
-		t = s.table(stored.Name)
-	case at.Position.Before(s.resumed):
+	case stored != nil && (leaf || !stored.Absent || at.Position.Before(b.resumed)):
+		t = b.tables.Get(stored.Name)
+	case at.Position.Before(b.resumed):
 		return nil, false, nil
 	default:
-		if t, leaf, err = s.newOwner(r, at); t != nil && leaf {
-			t.attach(r.OID, at.Position.Commit)
-			s.touch(t)
-			s.watcher.Know(t.Name, nil) // it may be gone again before the next poll
+		t, leaf, err = b.newOwner(r, at)
+		if t != nil && leaf {
+			t.Attach(r.OID, at.Position.Commit)
 		}
 	}
-	if t == nil || t.poll != nil || !s.cfg.Selects(t.Name) {
+	if t == nil || t.Polled() || !b.cfg.Selects(t.Name()) {
 		return nil, false, err
 	}
 	return t, leaf, err
 }
 
 // newOwner places a relation that the watcher has not yet reported as it is now.
-func (s *session) newOwner(r *catalog.Relation, at record.Origin) (_ *table, leaf bool, err error) {
-	renamed := s.withOID(r.OID)
-	if renamed != nil && renamed.Name != r.Name {
-		if err := s.drain(renamed, true); err != nil {
+func (b *binder) newOwner(r *catalog.Relation, at record.Origin) (_ *table.Table, leaf bool, err error) {
+	renamed := b.tables.WithOID(r.OID)
+	if renamed != nil && renamed.Name() != r.Name {
+		if err := renamed.Doubt("it had another name for a while"); err != nil {
 			return nil, false, err
 		}
-		s.recheck(renamed, "it had another name for a while")
 	}
-	root, err := s.rootOf(r.OID, at.XID)
+	root, err := b.rootOf(r.OID, at.XID)
 	switch {
 	case err != nil:
 		return nil, false, err
 	case renamed == nil && root == 0:
-		if t := s.onlyRootFor(r); t != nil {
+		if t := b.onlyRootFor(r); t != nil {
 			return t, true, nil
 		}
 	case renamed == nil && root != r.OID:
-		t, err := s.rootTable(root)
+		t, err := b.rootTable(root)
 		return t, true, err
 	}
-	if selected, err := s.selects(r.Name, r.OID); !selected {
+	if selected, err := b.selects(r.Name, r.OID); !selected {
 		return nil, false, err
 	}
-	t := s.table(r.Name)
-	s.recheck(t, "another table took its name")
-	return t, false, nil
+	t := b.tables.Get(r.Name)
+	return t, false, t.Doubt("another table took its name")
 }
 
 // rootOf is [live.Root] for a relation that a transaction may have made, and that
 // the stream can show before the catalog does.
-func (s *session) rootOf(oid, xid uint32) (uint32, error) {
-	if root, err := live.Root(s.ctx, s.db, oid); root != 0 || err != nil {
+func (b *binder) rootOf(oid, xid uint32) (uint32, error) {
+	if root, err := live.Root(b.ctx, b.db, oid); root != 0 || err != nil {
 		return root, err
 	}
-	if err := s.db.AwaitVisible(s.ctx, xid); err != nil {
+	if err := b.db.AwaitVisible(b.ctx, xid); err != nil {
 		return 0, err
 	}
-	return live.Root(s.ctx, s.db, oid)
+	return live.Root(b.ctx, b.db, oid)
 }
 
 // selects chooses as the watcher would, for a table that a publication of all
 // tables has brought before the next poll.
-func (s *session) selects(name record.Table, oid uint32) (bool, error) {
-	if !s.cfg.Selects(name) {
+func (b *binder) selects(name record.Table, oid uint32) (bool, error) {
+	if !b.cfg.Selects(name) {
 		return false, nil
 	}
 	var history catalog.History
-	if t := s.tables[name]; t != nil {
-		history = t.History
+	if stored := b.state.Tables[name]; stored != nil {
+		history = stored.History
 	}
-	if selection.Insists(s.cfg, name, history) {
+	if selection.Insists(b.cfg, name, history) {
 		return true, nil
 	}
-	member, err := live.InExtension(s.ctx, s.db, oid)
+	member, err := live.InExtension(b.ctx, b.db, oid)
 	return !member && err == nil, err
 }
 
-func (s *session) withOID(oid uint32) *table {
-	for _, t := range s.state.TablesOf(oid) {
-		if v := t.History.Latest(); v != nil && !t.Absent && v.Shape.OID == oid {
-			return s.table(t.Name)
-		}
-	}
-	return nil
-}
-
-func (s *session) rootTable(oid uint32) (*table, error) {
-	if t := s.withOID(oid); t != nil {
+func (b *binder) rootTable(oid uint32) (*table.Table, error) {
+	if t := b.tables.WithOID(oid); t != nil {
 		return t, nil
 	}
-	root, err := s.db.Table(s.ctx, s.db, oid)
+	root, err := b.db.Table(b.ctx, b.db, oid)
 	if root == nil {
 		return nil, err
 	}
-	if selected, err := s.selects(root.Name, oid); !selected {
+	if selected, err := b.selects(root.Name, oid); !selected {
 		return nil, err
 	}
-	return s.table(root.Name), nil
+	return b.tables.Get(root.Name), nil
 }
 
 // onlyRootFor places a relation that was made and dropped unseen. In pgcdc's own
 // publication that can only have been a partition.
-func (s *session) onlyRootFor(r *catalog.Relation) *table {
-	roots := slices.DeleteFunc(slices.Clone(s.ordered), func(t *table) bool {
-		return !s.db.Managed || t.Fingerprint == nil || !t.Fingerprint.Partitioned || !r.Fits(&t.History.Latest().Shape, true)
-	})
+func (b *binder) onlyRootFor(r *catalog.Relation) *table.Table {
+	if !b.db.Managed {
+		return nil
+	}
+	roots := b.tables.RootsThatFit(r)
 	if len(roots) > 1 {
-		roots = slices.DeleteFunc(roots, func(t *table) bool { return t.Name.Schema != r.Name.Schema })
+		roots = slices.DeleteFunc(roots, func(t *table.Table) bool { return t.Name().Schema != r.Name.Schema })
 	}
 	if len(roots) != 1 {
 		return nil
 	}
 	return roots[0]
-}
-
-func (t *table) attach(leaf uint32, at record.LSN) {
-	if t.Leaves == nil {
-		t.Leaves = map[uint32]state.Spans{}
-	}
-	t.Leaves[leaf] = t.Leaves[leaf].Set(true, at)
 }

@@ -1,5 +1,5 @@
-// Package engine is the loop that wires the slot, the decoder, the catalog and
-// Kafka together.
+// Package engine is pgcdc run: the recovery that starts a session, and the loop that hands
+// each event to its owner. docs/architecture.md names the owners.
 //
 // # Why each change is published once
 //
@@ -14,7 +14,7 @@
 //
 //  1. Read the state, and check that this is its server.
 //  2. Hold the slot. Postgres gives it to one process, and only that one may fence.
-//  3. Fence earlier producers, which settles their last transaction, and read the
+//  3. Fence earlier producers, which ends their last transaction, and read the
 //     state again.
 //  4. Check that the slot has not moved past the state. If it has, there is a gap.
 //  5. Resume.
@@ -25,13 +25,13 @@
 // Relation message differs, or at a watermark written under the table's lock.
 // Before it does, the table's earlier rows are all published.
 //
-// A table's rows may have to wait, for a lock or for a copy, while other tables
-// go on. The checkpoint then lists the table as behind, and the acknowledgement
+// A table's rows may have to wait, for a lock or for a snapshot, while other tables
+// go on. The checkpoint then lists the table as lagging, and the acknowledgement
 // stays at its first waiting row.
 //
 // # Why no missed change stays missed
 //
 // Whenever rows of a table cannot be published, or changed with no event, its
-// fingerprint is forgotten or a repair is scheduled, in the same transaction as
+// fingerprint is dropped or a backfill is scheduled, in the same transaction as
 // the position that passes them. Package backfill does the rest.
 package engine

@@ -3,7 +3,6 @@ package engine
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"strings"
 
 	"pgcdc/internal/source/postgres"
@@ -12,10 +11,7 @@ import (
 	"pgcdc/slot"
 )
 
-func fatalf(format string, args ...any) error {
-	return fault.Permanent(fmt.Errorf(format, args...), "")
-}
-
+// permanent also knows the errors of Postgres and TLS that waiting cannot heal.
 func permanent(err error) bool {
 	const badLogin, noDatabase, unsupported, notConfigured, limitReached = "28", "3D", "0A", "55000", "53400"
 	return fault.IsPermanent(err) || is[*tls.CertificateVerificationError](err) ||
@@ -40,6 +36,3 @@ func explainStream(err error) error {
 	}
 	return err
 }
-
-// torn keeps a backfill's refused row from passing for a streamed one.
-func torn(err error) error { return fmt.Errorf("%w", fault.Permanent(errors.New(err.Error()), "")) }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"pgcdc/internal/config"
 	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/slot"
@@ -12,31 +13,33 @@ import (
 
 // guardWrites stands in for the watcher while no session has one, as when Kafka
 // is down: a published table that loses its replica identity refuses UPDATEs.
-func (p *Pipeline) guardWrites(ctx context.Context) {
-	for p.cfg.Publication == "" && sleep(ctx, p.cfg.WatchEvery) {
-		if p.watching.Load() {
+func guardWrites(ctx context.Context, cfg *config.Config, phase func() sessionPhase) {
+	for cfg.Publication == "" && sleep(ctx, cfg.WatchEvery) {
+		if phase() == streaming {
 			continue
 		}
-		if err := p.unpublishUnsafe(ctx); err != nil {
+		if err := unpublishUnsafe(ctx, cfg, phase); err != nil {
 			slog.Debug("the published tables cannot be looked at", "error", err)
 		}
 	}
 }
 
-func (p *Pipeline) unpublishUnsafe(ctx context.Context) error {
+func unpublishUnsafe(ctx context.Context, cfg *config.Config, phase func() sessionPhase) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	db, err := postgres.Open(ctx, p.cfg)
+	db, err := postgres.Open(ctx, cfg)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	// Another process that holds the slot has a watcher of its own.
-	if info, err := slot.Describe(ctx, db, p.cfg.Slot()); err != nil || !info.Exists || info.Active && !p.holding.Load() {
-		if err == nil {
-			watch.StandDown()
-		}
+	info, err := slot.Describe(ctx, db, cfg.Slot())
+	if err != nil {
 		return err
 	}
-	return watch.UnpublishUnsafe(ctx, p.cfg, db)
+	// Another process that holds the slot has a watcher of its own.
+	if !info.Exists || info.Active && phase() == connecting {
+		watch.StandDown()
+		return nil
+	}
+	return watch.UnpublishUnsafe(ctx, cfg, db)
 }

@@ -7,8 +7,11 @@ import (
 
 	"pgcdc/decode"
 	"pgcdc/internal/engine/backfill"
-	"pgcdc/internal/engine/watch"
+	"pgcdc/internal/engine/table"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/commit"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 	"pgcdc/record/fault"
 	"pgcdc/slot"
@@ -16,132 +19,183 @@ import (
 
 const tickEvery = 25 * time.Millisecond
 
-func (s *session) loop(stop context.Context) error {
+// loop is the one goroutine that puts all events in order, and hands each to its owner.
+type loop struct {
+	name    string
+	stream  *slot.Stream
+	decoder *decode.Decoder
+	// backlog says that more of the stream is about to come.
+	backlog bool
+	events  chan event
+
+	binder    *binder
+	tables    *table.Set
+	writer    *commit.Writer
+	topics    *topics.Directory
+	backfills *backfill.Scheduler
+	catalog   *catalogPoller
+	monitor   *monitor
+	metrics   *meters
+}
+
+// run returns nil only after stop has ended and the last commit has been made.
+func (l *loop) run(ctx, stop context.Context) error {
 	ticker := time.NewTicker(tickEvery)
 	defer ticker.Stop()
 	for {
 		var err error
 		select {
-		case block := <-s.stream.Blocks():
-			err = s.consume(block)
-		case outcome := <-s.emitter.Outcome():
-			err = s.committed(outcome)
-		case apply := <-s.inbox:
-			err = apply()
-		case <-s.wake:
-			err = s.tick()
+		case block := <-l.stream.Blocks():
+			err = l.consume(block)
+		case outcome := <-l.writer.Outcome():
+			err = l.writer.Finish(outcome)
+		case e := <-l.events:
+			err = l.handle(e)
+		case failure := <-l.backfills.Failures():
+			l.tables.BackfillFailed(failure)
+		case <-l.backfills.RowsReady():
+			err = l.tick()
 		case <-ticker.C:
-			err = s.tick()
+			err = l.tick()
 		case <-stop.Done():
 			slog.Info("stopping")
-			return s.commitNow()
-		case <-s.ctx.Done():
-			err = s.ctx.Err()
-		}
-		if err == nil {
-			err = s.commitIfDue()
+			return l.writer.CommitNow()
+		case <-ctx.Done():
+			err = ctx.Err()
 		}
 		if err != nil {
 			return err
 		}
+		moreComing := l.backlog || l.decoder.InTransaction() || len(l.stream.Blocks()) > 0
+		if err := l.writer.CommitIfDue(time.Now(), moreComing); err != nil {
+			return err
+		}
 	}
 }
 
-func (s *session) tick() error {
-	s.noteProgress()
-	s.reportTables()
-	s.startJobs()
-	return s.flush()
+func (l *loop) tick() error {
+	now := time.Now()
+	l.noteProgress()
+	l.metrics.refreshTables(l.tables, now)
+	l.tables.StartBackfills(now)
+	return l.tables.Flush()
 }
 
 // consume decodes a block and publishes its rows. If they are spread over many
 // tables it takes the waiting blocks too, since a batch of one row is slow.
-func (s *session) consume(block *slot.Block) error {
+func (l *loop) consume(block *slot.Block) error {
 	const manyTables, maxBlocks = 64, 8
 	for taken := 1; ; taken++ {
-		if err := s.decodeBlock(block); err != nil {
+		if err := l.decode(block); err != nil {
 			return err
 		}
-		if taken == maxBlocks || len(s.decoder.Batches()) < manyTables || len(s.stream.Blocks()) == 0 {
+		if taken == maxBlocks || len(l.decoder.Batches()) < manyTables || len(l.stream.Blocks()) == 0 {
 			break
 		}
-		block = <-s.stream.Blocks()
+		block = <-l.stream.Blocks()
 	}
-	if err := s.reach(s.decoder.Origin()); err != nil {
+	if err := l.reach(l.decoder.Origin()); err != nil {
 		return err
 	}
-	return s.makeRoom()
+	return l.writer.MakeRoom()
 }
 
-func (s *session) decodeBlock(block *slot.Block) error {
-	defer s.stream.Release(block)
-	for lsn, message := range block.Messages() {
-		if message == nil {
-			s.idle(lsn)
-		} else if err := s.decode(lsn, message); err != nil {
+func (l *loop) decode(block *slot.Block) error {
+	defer l.stream.Release(block)
+	for event, err := range l.decoder.Events(block.Messages()) {
+		if err != nil {
+			return fault.Permanent(err, "")
+		}
+		if err := l.apply(event); err != nil {
 			return err
 		}
 	}
-	s.backlog = block.Backlog
+	l.backlog = block.Backlog
 	return nil
 }
 
-func (s *session) idle(lsn record.LSN) {
-	s.decoder.Idle(lsn)
-	if !s.decoder.InTransaction() && uint64(lsn) >= s.walEnd.Load() && s.walEnd.Load() != 0 {
-		s.commits.sourceTime = time.Now().UnixMicro()
-	}
-}
-
-func (s *session) decode(lsn record.LSN, message []byte) error {
-	event, err := s.decoder.Decode(lsn, message)
-	if err != nil {
-		return fault.Permanent(err, "")
-	}
+func (l *loop) apply(event *decode.Event) error {
+	at := event.Origin
 	switch event.Kind {
 	case decode.Begin:
-		s.commits.sourceTime = event.Origin.CommitTime
-	case decode.Unbound:
-		if err := s.reach(event.Origin); err != nil {
-			return err
-		}
-		if err := s.bind(event.Relations[0], event.Origin); err != nil {
-			return err
-		}
-		return s.decode(lsn, message)
-	case decode.Truncate:
-		if err := s.reach(event.Origin); err != nil {
-			return err
-		}
-		return s.truncate(event.Relations, event.Origin)
-	case decode.Message:
-		s.commits.wanted = s.commits.wanted || event.Prefix == postgres.WatermarkPrefix && event.Content == postgres.Nudge
-		return s.watermark(s.watermarks.Claim(event.Prefix, event.Content), event.Origin)
+		l.writer.ReachTime(time.UnixMicro(at.CommitTime))
 	case decode.Commit:
 		// A checkpoint inside this transaction would not show that all of it is published.
-		s.commits.wanted = s.commits.wanted || s.state.Checkpoint.Next.Commit == event.Origin.Position.Commit
-	case decode.Nothing, decode.Idle:
+		if l.writer.State().Checkpoint.Next.Commit == at.Position.Commit {
+			l.writer.RequestCommit()
+		}
+	case decode.Idle:
+		if !l.decoder.InTransaction() && l.monitor.atEnd(at.LSN) {
+			l.writer.ReachTime(time.Now())
+		}
+	case decode.Unbound:
+		if err := l.reach(at); err != nil {
+			return err
+		}
+		return l.binder.bind(event.Relations[0], at)
+	case decode.Truncate:
+		if err := l.reach(at); err != nil {
+			return err
+		}
+		return l.binder.truncate(event.Relations, at)
+	case decode.Message:
+		return l.applyMessage(event.Prefix, event.Content, at)
+	case decode.Nothing:
 	}
 	return nil
+}
+
+// applyMessage applies what a watermark stands for, and ignores any other message.
+func (l *loop) applyMessage(prefix, content string, at record.Origin) error {
+	if prefix == postgres.WatermarkPrefix && content == postgres.Nudge {
+		l.writer.RequestCommit()
+	}
+	step, isStep := l.backfills.Claim(prefix, content)
+	findings, isFindings := l.catalog.watcher.Claim(prefix, content)
+	if !isStep && !isFindings {
+		return nil
+	}
+	err := l.reach(at)
+	if err == nil && isStep {
+		err = l.tables.ApplyStep(step, at)
+	}
+	if err == nil && isFindings {
+		err = l.tables.ApplyFindings(findings, at)
+	}
+	if err == nil {
+		l.tables.StartBackfills(time.Now())
+	}
+	return err
 }
 
 // reach deals with the rows before an event, so that the event can take its place.
-func (s *session) reach(at record.Origin) error {
-	s.position = at.Position
-	return s.flush()
+func (l *loop) reach(at record.Origin) error {
+	point := commit.Point{Position: at.Position}
+	if l.decoder.InTransaction() {
+		point.OpenXID = at.XID
+	}
+	l.writer.Reach(point)
+	return l.tables.Flush()
 }
 
-func (s *session) watermark(payload any, at record.Origin) error {
-	if payload == nil {
-		return nil
+func (l *loop) committed(checkpoint state.Checkpoint, took time.Duration) {
+	l.metrics.commits.Inc()
+	l.metrics.commitSeconds.Add(took.Seconds())
+	l.metrics.sourceTime.Store(checkpoint.Time.UnixMicro())
+	l.noteProgress()
+}
+
+// noteProgress keeps the pipeline ready. A commit that hangs counts as standing still.
+func (l *loop) noteProgress() {
+	if !l.catalog.polled.Load() {
+		return
 	}
-	if err := s.reach(at); err != nil {
-		return err
+	if began, sending := l.writer.SendingSince(); sending {
+		l.metrics.progressed.Store(began.UnixNano())
+		return
 	}
-	defer s.startJobs()
-	if step, ok := payload.(*backfill.Step); ok {
-		return s.applyStep(step, at)
+	l.metrics.progressed.Store(time.Now().UnixNano())
+	if reached := l.writer.SourceTime(); l.writer.Empty() && l.tables.Drained() && !reached.IsZero() {
+		l.metrics.sourceTime.Store(reached.UnixMicro())
 	}
-	findings, _ := payload.([]watch.Finding)
-	return s.applyFindings(findings, at)
 }

@@ -3,47 +3,77 @@ package engine
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"pgcdc/internal/source/postgres"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
-// usualSilence is how long the server may send nothing before the link counts as lost.
 const usualSilence = 30 * time.Second
 
+// silence is how long the server may send nothing before the link counts as lost. It
+// doubles with each such loss, since a huge transaction would otherwise never get through.
+type silence struct{ doublings atomic.Uint32 }
+
+func (s *silence) limit() time.Duration { return usualSilence << s.doublings.Load() }
+func (s *silence) double()              { s.doublings.Add(1) }
+func (s *silence) reset()               { s.doublings.Store(0) }
+
 // monitor looks at the slot, and acknowledges what Kafka has committed. It also
-// notices a shutdown of Postgres, which closes ordinary connections and then
-// waits for the slot's holder to catch up or leave.
-func (s *session) monitor() error {
+// notices a shutdown of Postgres, which closes ordinary connections and then waits
+// for the slot's holder to catch up or leave. So it never waits for the loop.
+type monitor struct {
+	db              *postgres.DB
+	slot            string
+	stream          *slot.Stream
+	acknowledgeable func() record.LSN
+	// endAtStart is where the WAL ended when the session began.
+	endAtStart record.LSN
+	silence    *silence
+	metrics    *meters
+
+	// The loop reads these. synchronous says that Postgres's commits wait for pgcdc.
+	walEnd      atomic.Uint64
+	synchronous atomic.Bool
+}
+
+func (m *monitor) look(ctx context.Context) error {
 	// Read before the server's settings are. If those then let no commit wait for
 	// pgcdc by accident, this acknowledgement releases none.
-	published := record.LSN(s.published.Load())
-	info, err := s.describeSlot(s.ctx)
+	committed := m.acknowledgeable()
+	info, err := describeSlot(ctx, m.db, m.slot)
 	if err != nil {
 		return err
 	}
 	if err := refuseToStandIn(info); err != nil {
 		return err
 	}
-	s.stream.Acknowledge(published)
-	if published >= s.endAtStart {
+	m.stream.Acknowledge(committed)
+	if committed >= m.endAtStart {
 		// The stream is past whatever kept the server silent.
-		s.silence.Store(int64(usualSilence))
-		s.stream.SetSilence(usualSilence)
+		m.silence.reset()
+		m.stream.SetSilence(usualSilence)
 	}
-	s.synchronous.Store(info.Standbys.Lists(postgres.ApplicationName))
-	s.walEnd.Store(uint64(info.End))
-	s.report.heldWAL.Store(info.Held())
-	s.report.lagBytes.Store(max(int64(info.End-info.Confirmed), 0))
+	m.synchronous.Store(info.Standbys.Lists(postgres.ApplicationName))
+	m.walEnd.Store(uint64(info.End))
+	m.metrics.heldWAL.Set(float64(info.Held()))
+	m.metrics.lagBytes.Set(float64(max(int64(info.End-info.Confirmed), 0)))
 	return nil
 }
 
-func (s *session) describeSlot(ctx context.Context) (slot.Info, error) {
+// atEnd reports whether an LSN is at the end of the WAL as the monitor last saw it.
+func (m *monitor) atEnd(lsn record.LSN) bool {
+	end := record.LSN(m.walEnd.Load())
+	return end != 0 && lsn >= end
+}
+
+func describeSlot(ctx context.Context, db *postgres.DB, name string) (slot.Info, error) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	return slot.Describe(ctx, s.db, s.cfg.Slot())
+	return slot.Describe(ctx, db, name)
 }
 
 // refuseToStandIn fails if holding the slot would make pgcdc a synchronous standby
@@ -52,6 +82,6 @@ func refuseToStandIn(info slot.Info) error {
 	if !info.Standbys.MatchesByAccident(postgres.ApplicationName) {
 		return nil
 	}
-	return fmt.Errorf("synchronous_standby_names is '%s', so pgcdc lets go of the slot rather than stand in for a replica"+
-		"\n  fix: name the replicas there instead of *; see pgcdc check", info.Standbys)
+	cause := fmt.Errorf("synchronous_standby_names is '%s', so pgcdc lets go of the slot rather than stand in for a replica", info.Standbys)
+	return fault.Advise(cause, "name the replicas there instead of *; see pgcdc check")
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -21,12 +20,12 @@ func TestHealthyStreamRestoresTheUsualSilence(t *testing.T) {
 	cfg.Name, cfg.Postgres, cfg.Kafka = r.Name, r.RoleURL(), r.Kafka.Brokers()
 	p, err := New(cfg, Options{Preflight: func(context.Context) error { return nil }})
 	require.NoError(t, err)
-	p.silence.Store(int64(16 * time.Minute)) // as five silent links leave it
+	p.silence.double() // as a silent link leaves it
 
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() { ended <- p.Run(ctx) }()
-	r.Await("the timeout is reset", func() bool { return time.Duration(p.silence.Load()) == usualSilence })
+	r.Await("the timeout is reset", func() bool { return p.silence.limit() == usualSilence })
 	stop()
 	require.NoError(t, <-ended)
 }

@@ -9,133 +9,179 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"pgcdc/emit"
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
 	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/commit"
+	"pgcdc/internal/store/schemas"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
-	"pgcdc/record"
 	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
-// errSlotFreed ends a standby's wait, after which all that it knew is out of date.
+// errSlotFreed ends the wait of a standby process, after which all that it knew is out of date.
 var errSlotFreed = errors.New("the slot is free")
 
+// recovery takes a session from nothing to a held slot and a fenced writer. What it has
+// opened stays in held, also after an error, for the session to close.
+type recovery struct {
+	cfg       *config.Config
+	states    *state.Reader
+	schemas   *schemas.Registrar
+	preflight *preflight
+	gap       *gapRecovery
+	silence   time.Duration
+	// life bounds the writer's commits.
+	life context.Context
+	// onHold is called once the slot is held.
+	onHold func()
+
+	// state is the latest that was read.
+	state *state.State
+	held
+}
+
+// held is what a recovery gives its session.
+type held struct {
+	db        *postgres.DB
+	kafka     *kafka.Client
+	server    slot.Server
+	stream    *slot.Stream
+	writer    *commit.Writer
+	topics    *topics.Directory
+	watcher   *watch.Watcher
+	knowledge *watch.Knowledge
+}
+
+// preflight is the checks that must pass once before the first session.
+type preflight struct {
+	check  func(context.Context) error
+	passed bool
+}
+
+func (p *preflight) run(ctx context.Context) error {
+	if p.passed {
+		return nil
+	}
+	err := p.check(ctx)
+	p.passed = err == nil
+	return err
+}
+
 // recover is the one path by which a session starts.
-func (s *session) recover(ctx context.Context) error {
-	conn, err := postgres.Replicate(ctx, s.cfg)
+func (r *recovery) recover(ctx context.Context) error {
+	conn, err := postgres.Replicate(ctx, r.cfg)
 	if err != nil {
-		return s.explainRefusal(ctx, err)
+		return r.explainRefusal(ctx, err)
 	}
 	defer func() {
-		if s.stream == nil {
+		if r.stream == nil {
 			conn.Close(ctx)
 		}
 	}()
-	if err := s.connect(ctx); err != nil {
+	if err := r.connect(ctx); err != nil {
 		return err
 	}
-	if err := s.inspect(ctx, conn); err != nil {
+	if err := r.inspect(ctx, conn); err != nil {
 		return err
 	}
-	from := s.state.Checkpoint.Resume().Commit
-	if !s.state.Exists() || s.state.Source.Starting || s.recovering != nil {
-		if err := s.createSlot(ctx, conn); err != nil {
+	from := r.state.Checkpoint.Resume().Commit
+	if !r.state.Exists() || r.state.Source.Starting || r.gap.phase == recoveryDue {
+		if err := r.createSlot(ctx, conn); err != nil {
 			return err
 		}
 		from = 0
 	}
-	options := slot.Options{Slot: s.cfg.Slot(), Publication: slot.Publication(s.db.Publication), From: from, Silence: time.Duration(s.silence.Load())}
-	if s.stream, err = conn.Start(ctx, options); err != nil {
+	options := slot.Options{Slot: r.cfg.Slot(), Publication: slot.Publication(r.db.Publication), From: from, Silence: r.silence}
+	if r.stream, err = conn.Start(ctx, options); err != nil {
 		return explainStream(err)
 	}
-	s.holding.Store(true)
-	s.endAtStart = conn.Server.End
-	return s.resume(ctx, conn.Server)
+	r.onHold()
+	r.server = conn.Server
+	return r.resume(ctx, conn.Server)
 }
 
 // explainRefusal prefers the preflight's account of a refused connection, which has the fix.
-func (s *session) explainRefusal(ctx context.Context, err error) error {
-	if (permanent(err) || is[*pgconn.PgError](err)) && !s.checked {
-		if explained := s.options.Preflight(ctx); permanent(explained) {
+func (r *recovery) explainRefusal(ctx context.Context, err error) error {
+	if permanent(err) || is[*pgconn.PgError](err) {
+		if explained := r.preflight.run(ctx); permanent(explained) {
 			return explained
 		}
 	}
 	return err
 }
 
-func (s *session) connect(ctx context.Context) error {
-	if !s.checked {
-		if err := s.options.Preflight(ctx); err != nil {
-			return err
-		}
-		s.checked = true
+func (r *recovery) connect(ctx context.Context) error {
+	if err := r.preflight.run(ctx); err != nil {
+		return err
 	}
-	kafkaConfig, err := s.cfg.KafkaConfig()
+	kafkaConfig, err := r.cfg.KafkaConfig()
 	if err != nil {
 		return fault.Permanent(err, "")
 	}
-	s.kafka = kafka.Dial(kafkaConfig)
-	if s.db, err = postgres.Open(ctx, s.cfg); err != nil {
+	r.kafka = kafka.Dial(kafkaConfig)
+	if r.db, err = postgres.Open(ctx, r.cfg); err != nil {
 		return err
 	}
-	s.watcher = watch.New(s.cfg, s.db, s.watermarks)
-	var standby bool
-	if err = s.db.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&standby); standby {
+	r.topics, r.knowledge = topics.NewDirectory(r.cfg, r.kafka), watch.NewKnowledge()
+	r.watcher = watch.New(r.cfg, r.db, r.knowledge)
+	var replica bool
+	err = r.db.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&replica)
+	if replica {
 		return errors.New("the Postgres server is a standby, and pgcdc reads only a primary")
 	}
 	return err
 }
 
 // inspect reads the state and holds it against the server, disturbing neither.
-func (s *session) inspect(ctx context.Context, conn *slot.Conn) error {
-	err := s.compare(ctx, conn)
-	if errors.Is(err, state.ErrGap) && s.recovering == nil {
+func (r *recovery) inspect(ctx context.Context, conn *slot.Conn) error {
+	err := r.compare(ctx, conn)
+	if errors.Is(err, state.ErrGap) && r.gap.phase != recoveryDue {
 		// The slot and the state are read one after the other, and another
 		// process's first start may have come between.
 		sleep(ctx, time.Second)
-		err = s.compare(ctx, conn)
+		err = r.compare(ctx, conn)
 	}
-	if errors.Is(err, state.ErrGap) && s.recovering != nil {
+	if errors.Is(err, state.ErrGap) && r.gap.phase == recoveryDue {
 		return nil
 	}
 	return err
 }
 
-func (s *session) compare(ctx context.Context, conn *slot.Conn) error {
-	info, err := slot.Describe(ctx, s.db, s.cfg.Slot())
+func (r *recovery) compare(ctx context.Context, conn *slot.Conn) error {
+	info, err := slot.Describe(ctx, r.db, r.cfg.Slot())
 	if err != nil {
 		return err
 	}
 	if info.Exists && info.Database != conn.Server.Database {
-		return fatalf("slot %s belongs to database %q, not %q\n  fix: correct the setting postgres, or give this pipeline another name",
-			s.cfg.Slot(), info.Database, conn.Server.Database)
+		cause := fmt.Errorf("slot %s belongs to database %q, not %q", r.cfg.Slot(), info.Database, conn.Server.Database)
+		return fault.Permanent(cause, "correct the setting postgres, or give this pipeline another name")
 	}
 	if info.Active {
-		return s.standBy(ctx)
+		return r.standBy(ctx)
 	}
-	if err := s.readState(ctx, s.states.Peek); err != nil {
+	if err := r.peek(ctx); err != nil {
 		return err
 	}
 	if err := refuseToStandIn(info); err != nil {
 		return err
 	}
-	return s.state.FindGap(ctx, s.db, conn, slot.Publication(s.db.Publication), s.cfg.Slot(), info)
+	return r.state.FindGap(ctx, r.db, conn, slot.Publication(r.db.Publication), r.cfg.Slot(), info)
 }
 
 // standBy waits for the slot's holder, and serves the registry meanwhile.
-func (s *session) standBy(ctx context.Context) error {
-	slog.Info("another connection holds the slot; standing by", "slot", s.cfg.Slot())
+func (r *recovery) standBy(ctx context.Context) error {
+	slog.Info("another connection holds the slot; standing by", "slot", r.cfg.Slot())
 	for round := 0; ; round++ {
 		if round%4 == 0 {
-			if err := s.readState(ctx, s.states.Peek); err != nil {
+			if err := r.peek(ctx); err != nil {
 				return err
 			}
 		}
 		sleep(ctx, 250*time.Millisecond)
-		info, err := s.describeSlot(ctx)
+		info, err := describeSlot(ctx, r.db, r.cfg.Slot())
 		if err != nil {
 			return err
 		}
@@ -145,53 +191,55 @@ func (s *session) standBy(ctx context.Context) error {
 	}
 }
 
-func (s *session) readState(ctx context.Context, read func(context.Context, *kafka.Client) (*state.State, error)) (err error) {
-	if s.state, err = read(ctx, s.kafka); err == nil {
-		s.schemas.builtin.Load(s.state.Schemas)
+func (r *recovery) peek(ctx context.Context) error {
+	st, err := r.states.Peek(ctx, r.kafka)
+	if err == nil {
+		r.use(st)
 	}
 	return err
 }
 
-// fence ends any earlier producer, and reads the state as that has left it.
-func (s *session) fence(ctx context.Context) error {
-	err := s.ensureTopics(ctx, topics.StateSpec(s.cfg, s.cfg.Name), topics.ControlSpec(s.cfg), topics.SchemasSpec(s.cfg))
-	if err != nil {
+func (r *recovery) use(st *state.State) {
+	r.state = st
+	r.schemas.Builtin().Load(st.Schemas)
+}
+
+// fence ends any earlier writer, and reads the state as that has left it.
+func (r *recovery) fence(ctx context.Context) (err error) {
+	name := r.cfg.Name
+	if r.state.Exists() {
+		r.topics.WaitForBrokers() // there were enough for the state
+	}
+	if err := r.topics.EnsureOwn(ctx, topics.StateSpec(r.cfg, name), topics.ControlSpec(r.cfg), topics.SchemasSpec(r.cfg)); err != nil {
 		return err
 	}
-	producer, err := s.kafka.NewProducer(ctx, topics.TransactionalID(s.cfg.Name))
-	if err != nil {
+	if r.writer, err = commit.Open(ctx, r.life, r.kafka, name, r.topics.Lookup(topics.State(name)), r.states); err != nil {
 		return err
 	}
-	s.emitter = emit.NewEmitter(producer)
-	if err := s.readState(ctx, s.states.ReadAsOwner); err != nil {
-		return err
-	}
-	producer.Succeed(s.state.Checkpoint.Transaction)
+	r.use(r.writer.State())
 	return nil
 }
 
 // resume reads the slot before the state. Should this process lose the slot in
 // between, the other order would take its successor's progress for a gap.
-func (s *session) resume(ctx context.Context, server slot.Server) error {
-	info, err := slot.Describe(ctx, s.db, s.cfg.Slot())
+func (r *recovery) resume(ctx context.Context, server slot.Server) error {
+	info, err := slot.Describe(ctx, r.db, r.cfg.Slot())
 	if err != nil {
 		return err
 	}
-	if err := s.fence(ctx); err != nil {
+	if err := r.fence(ctx); err != nil {
 		return err
 	}
-	st := s.state
+	st := r.state
 	if !st.Exists() || st.Source.System != server.System {
-		return fmt.Errorf("the state of pipeline %s changed during recovery", s.cfg.Name)
+		return fmt.Errorf("the state of pipeline %s changed during recovery", r.cfg.Name)
 	}
 	if st.Source.Starting {
-		s.beginAt(info.Confirmed)
+		r.writer.BeginAt(info.Confirmed)
 	}
-	if err := st.SlotAhead(s.cfg.Slot(), info); err != nil {
+	if err := st.SlotAhead(r.cfg.Slot(), info); err != nil {
 		return err
 	}
 	st.Source.Timeline = server.Timeline
-	s.resumed, s.position = st.Checkpoint.Next, record.Position{}
-	s.commits = newCommits()
-	return s.schemas.adopt(ctx, st)
+	return r.schemas.Adopt(ctx, st)
 }

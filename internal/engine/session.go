@@ -3,142 +3,128 @@ package engine
 import (
 	"context"
 	"log/slog"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"pgcdc/decode"
-	"pgcdc/emit"
-	"pgcdc/emit/kafka"
 	"pgcdc/internal/engine/backfill"
+	"pgcdc/internal/engine/table"
 	"pgcdc/internal/engine/toast"
-	"pgcdc/internal/engine/watch"
-	"pgcdc/internal/source/postgres"
-	"pgcdc/internal/store/state"
-	"pgcdc/record"
+	"pgcdc/internal/store/commit"
 	"pgcdc/slot"
 )
 
-// session is one hold of the slot, from a recovery to the next error. Only the
-// loop's goroutine touches it, but for what a comment says otherwise.
-type session struct {
-	*Pipeline
-	// ctx ends with the session's first error. A request to stop ends it only
-	// after the last commit has had its time.
-	ctx        context.Context
-	fail       context.CancelCauseFunc
-	background sync.WaitGroup
+// sessionPhase is how far a session has come. A session is one hold of the slot, from
+// a recovery to the next error.
+type sessionPhase uint32
 
-	db         *postgres.DB
-	kafka      *kafka.Client
-	stream     *slot.Stream
-	emitter    *emit.Emitter
-	decoder    decode.Decoder
-	watermarks *postgres.Watermarks
-	watcher    *watch.Watcher
-	jobs       backfill.Env
-	cache      *toast.Cache
-
-	state   *state.State
-	topics  map[string]*kafka.Topic
-	tables  map[record.Table]*table
-	ordered []*table
-	waiting map[*table]bool // those with rows to publish
-
-	// resumed is the checkpoint's position at recovery. Every change before
-	// position is published or waiting in its table.
-	resumed, position record.Position
-	backlog           bool
-	commits           commits
-	copied            []record.Change // reused for each step
-	copying, reading  int             // running jobs, long and short
-
-	// The monitor reads these. published is the LSN that it may acknowledge, and
-	// endAtStart where the WAL ended when the session began.
-	published  atomic.Uint64
-	endAtStart record.LSN
-
-	// Written by other goroutines.
-	inbox   chan func() error
-	wake    chan struct{}
-	walEnd  atomic.Uint64
-	watched atomic.Bool // the watcher's first poll is done
-	// synchronous says that commits wait for pgcdc, so that it must not wait for them to be visible.
-	synchronous atomic.Bool
-}
+const (
+	connecting sessionPhase = iota
+	// holding sessions have the slot, but no watcher of the catalog.
+	holding
+	streaming
+)
 
 // stopGrace is how long the last commit may take after a request to stop.
 const stopGrace = 10 * time.Second
 
-func (p *Pipeline) runSession(stop context.Context) (err error) {
-	s := &session{
-		Pipeline: p, watermarks: postgres.NewWatermarks(), cache: toast.NewCache(),
-		topics: map[string]*kafka.Topic{}, tables: map[record.Table]*table{}, waiting: map[*table]bool{},
-		inbox: make(chan func() error), wake: make(chan struct{}, 1),
-	}
-	s.ctx, s.fail = context.WithCancelCause(context.WithoutCancel(stop))
-	defer s.close()
+// runSession recovers, wires the owners together, and runs the loop.
+func (p *Pipeline) runSession(stop context.Context) error {
+	// The session's context ends with its first error. A request to stop ends it only
+	// after the last commit has had its time.
+	ctx, fail := context.WithCancelCause(context.WithoutCancel(stop))
 	defer context.AfterFunc(stop, func() {
-		sleep(s.ctx, stopGrace)
-		s.fail(stop.Err())
+		sleep(ctx, stopGrace)
+		fail(stop.Err())
 	})()
+	enter := func(phase sessionPhase) { p.phase.Store(uint32(phase)) }
+	r := &recovery{
+		cfg: p.cfg, states: p.states, schemas: p.schemas, preflight: &p.preflight, gap: &p.gap,
+		silence: p.silence.limit(), life: ctx, onHold: func() { enter(holding) },
+	}
+	background := &tasks{ctx: ctx, fail: fail}
+	defer func() {
+		fail(context.Canceled)
+		// The slot goes first, since Postgres's shutdown may be waiting for it.
+		if r.stream != nil {
+			r.stream.Close()
+		}
+		enter(connecting)
+		if r.kafka != nil {
+			r.kafka.Close()
+		}
+		background.goroutines.Wait()
+		if r.db != nil {
+			go r.db.Close() // a connection to a silent server is slow to close
+		}
+	}()
+	if err := r.recover(stop); err != nil {
+		return err
+	}
+	l, err := p.newLoop(ctx, &r.held)
+	if err != nil {
+		return err
+	}
+	slog.Info("streaming", "slot", p.cfg.Slot(), "from", r.writer.State().Checkpoint.Resume())
+	p.startTasks(background, &r.held, l)
+	enter(streaming)
+	defer enter(holding)
 
-	if err := s.recover(stop); err != nil {
-		return err
-	}
-	s.jobs = backfill.Env{DB: s.db, Kafka: s.kafka, Watermarks: s.watermarks, Rate: rowLimiter(s.cfg.Snapshot.Rate), Wake: s.wakeLoop}
-	if err := s.loadTables(); err != nil {
-		return err
-	}
-	slog.Info("streaming", "slot", s.cfg.Slot(), "from", s.state.Checkpoint.Resume())
-	s.startBackground()
-	p.watching.Store(true)
-	defer p.watching.Store(false)
-	if err = s.loop(stop); err != nil && s.ctx.Err() != nil {
-		return context.Cause(s.ctx)
+	err = l.run(ctx, stop)
+	background.goroutines.Go(l.backfills.Wait) // only now, when no more jobs can start
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	if err == nil {
-		_ = s.monitor() // without it, Postgres only keeps the last commit's WAL until the next start
+		_ = l.monitor.look(ctx) // without it, Postgres only keeps the last commit's WAL until the next start
 	}
 	return err
 }
 
-func rowLimiter(rowsPerSecond int) *rate.Limiter {
-	if rowsPerSecond == 0 {
-		return rate.NewLimiter(rate.Inf, 0)
+func (p *Pipeline) newLoop(ctx context.Context, h *held) (l *loop, err error) {
+	l = &loop{
+		name: p.cfg.Name, stream: h.stream, decoder: &decode.Decoder{}, writer: h.writer, topics: h.topics, metrics: p.metrics,
+		events: make(chan event), backfills: backfill.NewScheduler(ctx, p.cfg, h.db, h.kafka, h.writer),
+		catalog: &catalogPoller{db: h.db, watcher: h.watcher, metrics: p.metrics},
+		monitor: &monitor{
+			db: h.db, slot: p.cfg.Slot(), stream: h.stream, acknowledgeable: h.writer.Acknowledgeable,
+			endAtStart: h.server.End, silence: &p.silence, metrics: p.metrics,
+		},
 	}
-	return rate.NewLimiter(rate.Limit(rowsPerSecond), max(rowsPerSecond/4, 1))
+	l.tables, err = table.Load(ctx, table.Env{
+		Config: p.cfg, Release: p.release, SkipsFirstSnapshot: !p.cfg.Snapshot.Initial && p.gap.phase != recoveryDone,
+		Decoder: l.decoder, Writer: h.writer, Kafka: h.kafka, Topics: h.topics, Schemas: p.schemas,
+		Backfills: l.backfills, LargeValues: toast.NewCache(h.db), Knowledge: h.knowledge,
+		Synchronous: l.monitor.synchronous.Load, CountsOf: p.metrics.countsOf,
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.binder = &binder{ctx: ctx, cfg: p.cfg, db: h.db, decoder: l.decoder, tables: l.tables, state: h.writer.State(), resumed: h.writer.Resumed()}
+	h.writer.SetHooks(commit.Hooks{Lagging: l.tables.Lagging, Committed: l.committed})
+	h.writer.RequestCommit() // of what the recovery has changed
+	return l, nil
 }
 
-// close lets go of the slot first, since Postgres's shutdown may be waiting for it.
-func (s *session) close() {
-	s.fail(context.Canceled)
-	if s.stream != nil {
-		s.stream.Close()
-		s.holding.Store(false)
+// startTasks starts what runs beside the loop. Each task gets only what it needs, and
+// reaches the loop's state only through events.
+func (p *Pipeline) startTasks(background *tasks, h *held, l *loop) {
+	cfg, st := p.cfg, h.writer.State()
+	window := &slot.Window{
+		Live: cfg.Slot(), Trailing: cfg.TrailingSlot(), Keep: cfg.Replay.Keep, MaxWAL: int64(cfg.Replay.MaxWAL), Marks: slices.Clone(st.Window),
 	}
-	if s.kafka != nil {
-		s.kafka.Close()
-	}
-	s.background.Wait()
-	if s.db != nil {
-		go s.db.Close() // a connection to a silent server is slow to close
-	}
-}
-
-// post has the loop call apply, from another goroutine.
-func (s *session) post(apply func() error) {
-	select {
-	case s.inbox <- apply:
-	case <-s.ctx.Done():
-	}
-}
-
-func (s *session) wakeLoop() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	background.every(time.Second, l.monitor.look)
+	background.every(time.Second, (&windowKeeper{window: window, db: h.db, events: l.events}).keep)
+	background.every(cfg.WatchEvery, l.catalog.poll)
+	background.every(cfg.WatchEvery, (&topicWatcher{cfg: cfg, kafka: h.kafka, events: l.events}).look)
+	background.every(cfg.WatchEvery, (&expirer{cfg: cfg, db: h.db, kafka: h.kafka, events: l.events}).expire)
+	background.start((&requestReader{pipeline: cfg.Name, kafka: h.kafka, next: st.Checkpoint.Control, events: l.events}).follow)
+	background.start(func(ctx context.Context) error {
+		select {
+		case <-h.stream.Failed():
+			return explainStream(h.stream.Err())
+		case <-ctx.Done():
+			return nil
+		}
+	})
 }

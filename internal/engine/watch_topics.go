@@ -1,81 +1,46 @@
 package engine
 
 import (
-	"fmt"
+	"context"
 	"maps"
 	"slices"
 
 	"pgcdc/catalog"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
 	"pgcdc/internal/store/topics"
 )
 
-// await has the loop call apply, from another goroutine, and reports whether it did.
-func (s *session) await(apply func()) bool {
-	applied := make(chan struct{})
-	s.post(func() error {
-		apply()
-		close(applied)
-		return nil
-	})
-	select {
-	case <-applied:
-		return true
-	case <-s.ctx.Done():
-		return false
-	}
+// topicWatcher notices what others do to the topics. A write would not show that a
+// topic has been made anew.
+type topicWatcher struct {
+	cfg    *config.Config
+	kafka  *kafka.Client
+	events chan<- event
 }
 
-// watchTopics notices what others do to the topics. A write would not show that a
-// topic has been made anew.
-func (s *session) watchTopics() error {
-	known, refused := map[string]string{}, map[*table]func() error{}
-	listed := s.await(func() {
-		for name, topic := range s.topics {
-			known[name] = topic.ID
-		}
-		for _, t := range s.ordered {
-			if t.refusal != nil && !t.Absent {
-				spec, usedID := t.refusal.spec, t.TopicID
-				refused[t] = func() error {
-					_, err := s.vetTopic(s.ctx, spec, usedID)
-					return err
-				}
-			}
-		}
-	})
-	if !listed {
+func (w *topicWatcher) look(ctx context.Context) error {
+	reply := make(chan topicsInUse, 1)
+	if !send(ctx, w.events, topicsAsked{reply}) {
 		return nil
 	}
-	ids, err := s.kafka.TopicIDs(s.ctx, slices.Collect(maps.Keys(known))...)
+	inUse := <-reply
+	ids, err := w.kafka.TopicIDs(ctx, slices.Collect(maps.Keys(inUse.ids))...)
 	if err != nil {
 		return err
 	}
-	for name, id := range known {
-		if now, exists := ids[name]; !exists || replaced(id, now) {
-			s.post(func() error { return s.loseTopic(name) })
+	for name, id := range inUse.ids {
+		if now, exists := ids[name]; !exists || topics.Replaced(id, now) {
+			send(ctx, w.events, topicDeleted{name})
 		}
 	}
-	for t, vetAgain := range refused {
-		switch err := vetAgain(); {
-		case err == nil:
-			s.await(func() {
-				t.refusal = nil
-				s.watcher.Know(t.Name, nil)
-			})
-		case !is[catalog.Problem](err):
+	for _, r := range inUse.refusals {
+		_, err := topics.FindAndVet(ctx, w.cfg, w.kafka, r.Spec, r.UsedID)
+		if err == nil {
+			send(ctx, w.events, topicFreed{r.Table})
+		} else if !is[catalog.Problem](err) {
 			return err
 		}
 	}
-	return nil
-}
-
-// loseTopic ends the session if a deleted topic is in use, so that the next one
-// makes it again and fills it.
-func (s *session) loseTopic(name string) error {
-	writesTo := func(t *table) bool { return t.route != nil && t.route.Topic.Name == name }
-	if slices.Contains(topics.Own(s.cfg.Name), name) || slices.ContainsFunc(s.ordered, writesTo) {
-		return fmt.Errorf("topic %s has been deleted", name)
-	}
-	delete(s.topics, name)
 	return nil
 }

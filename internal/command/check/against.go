@@ -15,9 +15,11 @@ import (
 	"pgcdc/internal/command/screen"
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
+	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // The effects on a table that are no difference between two versions.
@@ -76,7 +78,7 @@ func Against(ctx context.Context, cfg *config.Config, st *state.State, staging *
 		return forecast, err
 	}
 	if len(captured) > 0 && !slices.ContainsFunc(tables, func(t *catalog.Table) bool { return captured[t.Name] != nil }) {
-		return forecast, errors.New("the staging database has none of the pipeline's tables\n  fix: check the URL, and that the migrations have run there")
+		return forecast, fault.Advise(errors.New("the staging database has none of the pipeline's tables"), "check the URL, and that the migrations have run there")
 	}
 	forecast.Tables = []Effect{}
 	for _, t := range tables {
@@ -136,8 +138,8 @@ func foresee(cfg *config.Config, t *catalog.Table, known *state.Table) Effect {
 	if latest != nil {
 		t.Fingerprint = asIfMigrated(t.Fingerprint, known)
 	}
-	v, d, err := planStaged(cfg, poll, t, known.History)
-	effect := Effect{Table: t.Name.String(), Class: d.Class, Edits: d.Edits}
+	d, err := decideStaged(cfg, poll, t, known)
+	effect := Effect{Table: t.Name.String(), Class: d.Difference.Class, Edits: d.Difference.Edits}
 	switch {
 	case err != nil && latest == nil:
 		effect.Class, effect.Outcome, effect.Fix = New, "it is skipped: "+asProblem(err).Cause, asProblem(err).Fix
@@ -145,31 +147,29 @@ func foresee(cfg *config.Config, t *catalog.Table, known *state.Table) Effect {
 		effect.Class, effect.Outcome, effect.Fix = catalog.Breaking, "it is no longer published: "+asProblem(err).Cause, asProblem(err).Fix
 	case latest == nil:
 		effect.Class, effect.Outcome = New, "it is copied to a topic of its own"
-	case d.Class == catalog.Breaking:
-		effect.Outcome = consequence(cfg, v, d)
-		if cfg.OnBreakingChange != config.Stop {
+	case effect.Class == catalog.Breaking:
+		effect.Outcome = consequence(cfg, latest, d.Difference)
+		if d.Repair.Needed() {
 			effect.Recopy = "the change is breaking"
 		}
-	case mapping.Outdates(latest, v) || poll != nil && d.Class != catalog.Unchanged:
-		effect.Recopy = "what is published of it changed"
-	case known.Fingerprint != nil && poll == nil:
-		if repair := t.RepairSince(known.Fingerprint, known.History.OnTopic()); repair.Needed() {
-			effect.Recopy = repair.Reason
-		}
+	default:
+		effect.Recopy = d.Repair.Reason
 	}
 	return effect
 }
 
-// planStaged passes over what the staging role may not do, which says nothing of production.
-func planStaged(cfg *config.Config, poll *config.Poll, t *catalog.Table, history catalog.History) (*catalog.Version, catalog.Difference, error) {
+// decideStaged asks the pipeline's own policy. It passes over what the staging role may
+// not do, which says nothing of production, and over backfills that are due in any case.
+func decideStaged(cfg *config.Config, poll *config.Poll, t *catalog.Table, known *state.Table) (migration.Decision, error) {
 	for _, p := range t.Problems {
 		if p.Kind == catalog.Unsafe && poll == nil {
-			return nil, catalog.Difference{}, p
+			return migration.Decision{}, p
 		}
 	}
-	settings, err := settingsOf(cfg, t.Name, history.Latest())
+	settings, err := settingsOf(cfg, t.Name, known.History.Latest())
 	if err != nil {
-		return nil, catalog.Difference{}, err
+		return migration.Decision{}, err
 	}
-	return plan(settings, poll, t, history)
+	policy := migration.Policy{Table: t.Name, Settings: settings, Poll: poll, OnBreakingChange: cfg.OnBreakingChange}
+	return policy.Decide(&state.Table{History: known.History, Fingerprint: known.Fingerprint}, migration.Sighting{Shape: t.Shape, Fingerprint: &t.Fingerprint})
 }

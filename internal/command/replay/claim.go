@@ -10,19 +10,23 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/emit"
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/store/commit"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
-const fixByPrefix = "\n  fix: choose a new prefix"
+func needsNewPrefix(format string, args ...any) error {
+	return fault.Advise(fmt.Errorf(format, args...), "choose a new prefix")
+}
 
 // inspect reads a prefix's state without disturbing its writer, and refuses one
 // that belongs to anything but this request.
 func (e *Env) inspect(ctx context.Context, name, request string) (*prefix, error) {
 	if name == e.Config.Name {
-		return nil, fmt.Errorf("%s is the live prefix, whose consumers would see changes twice and out of order"+
-			"\n  fix: choose another prefix, or move a consumer group back with pgcdc seek", name)
+		cause := fmt.Errorf("%s is the live prefix, whose consumers would see changes twice and out of order", name)
+		return nil, fault.Advise(cause, "choose another prefix, or move a consumer group back with pgcdc seek")
 	}
 	p := &prefix{env: e, name: name, request: request, states: state.NewReader(name)}
 	// A pipeline makes this topic before it has any state.
@@ -33,24 +37,25 @@ func (e *Env) inspect(ctx context.Context, name, request string) (*prefix, error
 	if len(control) > 0 {
 		return nil, p.errPipeline()
 	}
-	return p, p.read(ctx, p.states.Peek)
+	if p.state, err = p.states.Peek(ctx, e.Kafka); err != nil {
+		return nil, err
+	}
+	return p, p.requireSameRequest()
 }
 
 func (p *prefix) errPipeline() error {
-	return fmt.Errorf("%s is the name of a pipeline"+fixByPrefix, p.name)
+	return needsNewPrefix("%s is the name of a pipeline", p.name)
 }
 
-func (p *prefix) read(ctx context.Context, read func(context.Context, *kafka.Client) (*state.State, error)) (err error) {
-	if p.state, err = read(ctx, p.env.Kafka); err != nil || !p.state.Exists() {
-		return err
-	}
+func (p *prefix) requireSameRequest() error {
 	switch earlier := p.earlier(); {
+	case !p.state.Exists():
 	case earlier == nil:
 		return p.errPipeline()
 	case earlier.Format != format:
-		return fmt.Errorf("prefix %s has progress of format %d, and this release knows format %d\n  fix: upgrade pgcdc", p.name, earlier.Format, format)
+		return fault.Advise(fmt.Errorf("prefix %s has progress of format %d, and this release knows format %d", p.name, earlier.Format, format), "upgrade pgcdc")
 	case earlier.Request != p.request:
-		return fmt.Errorf("prefix %s has been used for another request: %s"+fixByPrefix+", or repeat that request to finish it", p.name, earlier.Request)
+		return fault.Advise(fmt.Errorf("prefix %s has been used for another request: %s", p.name, earlier.Request), "choose a new prefix, or repeat that request to finish it")
 	}
 	return nil
 }
@@ -83,15 +88,13 @@ func (p *prefix) claim(ctx context.Context, c *contents) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	producer, err := p.env.Kafka.NewProducer(ctx, topics.TransactionalID(p.name))
-	if err != nil {
+	if p.writer, err = commit.Open(ctx, ctx, p.env.Kafka, p.name, &made[0], p.states); err != nil {
 		return nil, err
 	}
-	p.contents, p.stateTopic, p.emitter, p.routes = c, &made[0], emit.NewEmitter(producer), map[*catalog.Version]*emit.Route{}
-	if err := p.read(ctx, p.states.ReadAsOwner); err != nil {
+	p.state, p.contents, p.routes = p.writer.State(), c, map[*catalog.Version]*emit.Route{}
+	if err := p.requireSameRequest(); err != nil {
 		return nil, err
 	}
-	producer.Succeed(p.state.Checkpoint.Transaction)
 	if p.earlier() == nil {
 		err = p.begin(ctx)
 	} else {
@@ -119,7 +122,7 @@ func (p *prefix) requireUnused(ctx context.Context, c *contents) error {
 			return err
 		}
 		if slices.ContainsFunc(spans, func(s kafka.Span) bool { return s.End > 0 }) {
-			return fmt.Errorf("topic %s already has records"+fixByPrefix, name)
+			return needsNewPrefix("topic %s already has records", name)
 		}
 	}
 	return nil
@@ -129,7 +132,7 @@ func (p *prefix) requireUnused(ctx context.Context, c *contents) error {
 func (p *prefix) begin(ctx context.Context) error {
 	st, c := p.state, p.contents
 	st.Source = state.Source{System: c.Source.System, Database: c.Source.Database, Timeline: c.Source.Timeline, Since: c.From}
-	st.Checkpoint.Next = record.Position{Commit: c.From}
+	p.moveTo(record.Position{Commit: c.From})
 	st.Checkpoint.Replay = &state.Replay{Format: format, Request: p.request, From: c.From, To: c.To}
 	ids, err := p.newSchemas()
 	if err != nil {
@@ -141,7 +144,8 @@ func (p *prefix) begin(ctx context.Context) error {
 		t.Unsettled = []state.Span{{}} // only changes are promised here, not tables
 		for _, live := range c.histories[name] {
 			v := new(*live)
-			if v.Topic = topics.WithPrefix(live.Topic, p.name); !slices.Contains(t.Topics(), v.Topic) {
+			v.Topic = topics.WithPrefix(live.Topic, p.name)
+			if !slices.Contains(t.Topics(), v.Topic) {
 				spec := topics.TableSpec(p.env.Config, v.Topic, len(v.Key) > 0)
 				spec.Partitions, t.Partitions = c.Partitions[live.Topic], c.Partitions[live.Topic]
 				specs = append(specs, spec)
@@ -159,11 +163,12 @@ func (p *prefix) begin(ctx context.Context) error {
 	}
 	p.topics = map[string]kafka.Topic{}
 	for i, topic := range made {
-		if p.topics[topic.Name] = topic; topic.Partitions < specs[i].Partitions {
-			return fmt.Errorf("topic %s exists with %d partitions, and the live one has %d"+fixByPrefix, topic.Name, topic.Partitions, specs[i].Partitions)
+		p.topics[topic.Name] = topic
+		if topic.Partitions < specs[i].Partitions {
+			return needsNewPrefix("topic %s exists with %d partitions, and the live one has %d", topic.Name, topic.Partitions, specs[i].Partitions)
 		}
 	}
-	return p.commit(ctx)
+	return p.explain(p.writer.CommitNow())
 }
 
 func (p *prefix) resume(ctx context.Context) (err error) {
@@ -179,11 +184,11 @@ func (p *prefix) resume(ctx context.Context) (err error) {
 	}
 	for _, name := range p.state.Topics() {
 		if _, exists := p.topics[name]; !exists {
-			return fmt.Errorf("topic %s has been deleted, with what was already written"+fixByPrefix, name)
+			return needsNewPrefix("topic %s has been deleted, with what was already written", name)
 		}
 		err := topics.RequireOurs(ctx, p.env.Config, p.env.Kafka, name)
 		if problem, foreign := errors.AsType[catalog.Problem](err); foreign {
-			return errors.New(problem.Cause + fixByPrefix)
+			return needsNewPrefix("%s", problem.Cause)
 		} else if err != nil {
 			return err
 		}

@@ -54,7 +54,8 @@ func (d *decoding) follow(ctx context.Context, stream *slot.Stream) error {
 		select {
 		case block := <-stream.Blocks():
 			err := d.consume(ctx, block)
-			if stream.Release(block); err != nil {
+			stream.Release(block)
+			if err != nil {
 				return err
 			}
 			// The window is the trailing slot's to keep, so the copy may let go.
@@ -72,10 +73,11 @@ func (d *decoding) follow(ctx context.Context, stream *slot.Stream) error {
 func (d *decoding) ended() bool { return !d.decoder.Origin().Position.Before(d.end) }
 
 func (d *decoding) consume(ctx context.Context, block *slot.Block) error {
-	for lsn, message := range block.Messages() {
-		if message == nil {
-			d.decoder.Idle(lsn)
-		} else if err := d.decode(ctx, lsn, message); err != nil {
+	for event, err := range d.decoder.Events(block.Messages()) {
+		if err == nil {
+			err = d.apply(ctx, event)
+		}
+		if err != nil {
 			return err
 		}
 		if d.ended() {
@@ -85,10 +87,9 @@ func (d *decoding) consume(ctx context.Context, block *slot.Block) error {
 	return d.flush(ctx, d.decoder.Origin().Position)
 }
 
-func (d *decoding) decode(ctx context.Context, lsn record.LSN, message []byte) error {
-	event, err := d.decoder.Decode(lsn, message)
-	if err != nil || event.Kind != decode.Unbound && event.Kind != decode.Truncate {
-		return err
+func (d *decoding) apply(ctx context.Context, event *decode.Event) error {
+	if event.Kind != decode.Unbound && event.Kind != decode.Truncate {
+		return nil
 	}
 	if err := d.flush(ctx, event.Origin.Position); err != nil {
 		return err
@@ -96,10 +97,7 @@ func (d *decoding) decode(ctx context.Context, lsn record.LSN, message []byte) e
 	if event.Kind == decode.Truncate {
 		return d.truncate(ctx, event.Relations, event.Origin)
 	}
-	if err := d.bind(event.Relations[0], event.Origin.Position); err != nil {
-		return err
-	}
-	return d.decode(ctx, lsn, message)
+	return d.bind(event.Relations[0], event.Origin.Position)
 }
 
 // versionAt is the version that a relation's rows had, or nil if they are not wanted.
@@ -139,9 +137,8 @@ func (d *decoding) flush(ctx context.Context, next record.Position) error {
 			return err
 		}
 	}
-	if d.decoder.Reset(); d.out.next.Before(next) {
-		d.out.next = next
-	}
+	d.decoder.Reset()
+	d.out.next = d.out.next.Max(next)
 	return d.out.checkpoint(ctx)
 }
 
@@ -152,7 +149,7 @@ func (d *decoding) write(ctx context.Context, m *mapping.Mapping, changes []reco
 	for len(changes) > 0 {
 		var mapped []record.Change
 		var err error
-		n := wholeRun(changes)
+		n := completeRun(changes)
 		if n > 0 {
 			mapped, err = apply(m, changes[:n])
 		} else {
@@ -162,15 +159,16 @@ func (d *decoding) write(ctx context.Context, m *mapping.Mapping, changes []reco
 		if err == nil {
 			err = d.out.write(ctx, m.Version, mapped)
 		}
-		if changes = changes[n:]; err != nil {
+		if err != nil {
 			return err
 		}
+		changes = changes[n:]
 	}
 	return nil
 }
 
-// wholeRun counts the changes before the first that lacks an unchanged TOAST value.
-func wholeRun(changes []record.Change) int {
+// completeRun counts the changes before the first that lacks an unchanged TOAST value.
+func completeRun(changes []record.Change) int {
 	for i := range changes {
 		if !changes[i].After.Whole() {
 			return i
@@ -193,7 +191,7 @@ func (d *decoding) truncate(ctx context.Context, relations []*catalog.Relation, 
 			versions = append(versions, v)
 		}
 	}
-	// Logs come last: emptying a keyed table commits, and a resumed replay repeats the TRUNCATE.
+	// Keyless tables come last: emptying a keyed table commits, and a resumed replay repeats the TRUNCATE.
 	slices.SortStableFunc(versions, func(a, b *catalog.Version) int { return len(b.Key) - len(a.Key) })
 	for _, v := range versions {
 		if !d.state.Tables[v.Table].AllLeavesIn(emptied, at.Position.Commit) {

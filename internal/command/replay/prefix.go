@@ -9,12 +9,12 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/emit"
-	"pgcdc/emit/avro"
 	"pgcdc/emit/kafka"
-	"pgcdc/internal/config"
+	"pgcdc/internal/store/commit"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // commitEvery bounds the work that an interruption loses.
@@ -28,70 +28,55 @@ type prefix struct {
 	states        *state.Reader
 	state         *state.State
 
-	contents   *contents
-	emitter    *emit.Emitter
-	stateTopic *kafka.Topic
-	topics     map[string]kafka.Topic
-	routes     map[*catalog.Version]*emit.Route // by live version
-	committed  time.Time
+	contents *contents
+	writer   *commit.Writer
+	topics   map[string]kafka.Topic
+	routes   map[*catalog.Version]*emit.Route // by live version
 }
 
-func (p *prefix) write(ctx context.Context, v *catalog.Version, changes []record.Change) error {
+func (p *prefix) write(_ context.Context, v *catalog.Version, changes []record.Change) error {
 	route, err := p.route(v)
 	if err != nil {
 		return err
 	}
 	if changes[0].Op == record.Truncate && len(v.Key) > 0 {
-		return p.deleteAll(ctx, route, changes[0].Origin)
+		return p.deleteAll(route, changes[0].Origin)
 	}
-	return p.emitter.Publish(route, changes)
+	return p.writer.Publish(route, changes)
 }
 
 func (p *prefix) route(live *catalog.Version) (*emit.Route, error) {
 	if p.routes[live] == nil {
 		v := p.state.Table(live.Table).History.Number(live.Number)
 		if v == nil {
-			return nil, fmt.Errorf("prefix %s was begun without version %d of %s"+fixByPrefix, p.name, live.Number, live.Table)
-		}
-		codec, err := topics.Codec(v, avro.Source{Release: p.env.Release, Pipeline: p.contents.Pipeline, Database: p.contents.Source.Database})
-		if err != nil {
-			return nil, err
+			return nil, needsNewPrefix("prefix %s was begun without version %d of %s", p.name, live.Number, live.Table)
 		}
 		topic := p.topics[v.Topic]
 		topic.Partitions = p.contents.Partitions[live.Topic]
-		p.routes[live] = &emit.Route{Table: v.Table, Topic: &topic, Codec: codec, OmitOversized: p.env.Config.OnOversized == config.Omit}
+		by := topics.Publisher{Release: p.env.Release, Pipeline: p.contents.Pipeline, Database: p.contents.Source.Database}
+		route, err := topics.Route(p.env.Config, v, topic, by)
+		if err != nil {
+			return nil, err
+		}
+		p.routes[live] = route
 	}
 	return p.routes[live], nil
 }
 
-// deleteAll deletes every key that a topic holds. Its commits leave the progress
-// before the TRUNCATE, and run again it finds only the keys that are left.
-func (p *prefix) deleteAll(ctx context.Context, route *emit.Route, at record.Origin) error {
-	if err := p.commit(ctx); err != nil {
-		return err
+func (p *prefix) deleteAll(route *emit.Route, at record.Origin) error {
+	t := p.state.Table(route.Table)
+	// The state knows where only the latest topic was emptied.
+	latest := route.Topic.Name == t.History.Latest().Topic
+	var from []int64
+	if latest {
+		from = t.Emptied
 	}
-	t, deleted := p.state.Table(route.Table), 0
-	scan := topics.Scan{Kafka: p.env.Kafka, Topic: route.Topic.Name, Codec: route.Codec}
-	present := route.Topic.Name == t.History.Latest().Topic
-	if present {
-		scan.From = t.Emptied
-	}
-	ends, err := scan.Stale(ctx, func(keys []record.Row) error {
-		changes := make([]record.Change, len(keys))
-		for i, key := range keys {
-			changes[i] = record.Change{Origin: at, Op: record.Delete, Before: key, KeyOnly: true}
-		}
-		deleted += len(keys)
-		if err := p.emitter.Publish(route, changes); err != nil || !p.emitter.Full() {
-			return err
-		}
-		return p.commit(ctx)
-	})
+	emptied, deleted, err := p.writer.DeleteAll(route, from, at)
 	if err != nil {
-		return err
+		return p.explain(err)
 	}
-	if present {
-		t.Emptied = ends
+	if latest {
+		t.Emptied = emptied
 		p.state.Touch(t)
 	}
 	slog.Warn("a TRUNCATE deletes only the keys that were sent under this prefix; a consumer may hold others",
@@ -99,49 +84,29 @@ func (p *prefix) deleteAll(ctx context.Context, route *emit.Route, at record.Ori
 	return nil
 }
 
-func (p *prefix) reach(ctx context.Context, at progress) error {
-	c := &p.state.Checkpoint
-	c.Next, c.Replay.Read, c.Replay.Changes = at.next, at.read, at.changes
-	if !p.emitter.Full() && time.Since(p.committed) < commitEvery {
-		return nil
-	}
-	if p.emitter.Busy() {
-		if err := p.emitter.Settle(<-p.emitter.Outcome()); err != nil {
-			return p.explain(err)
-		}
-	}
-	if err := p.save(); err != nil {
-		return err
-	}
-	p.emitter.Begin(ctx)
-	return nil
+func (p *prefix) reach(_ context.Context, at progress) error {
+	p.earlier().Read, p.earlier().Changes = at.read, at.changes
+	p.moveTo(at.next)
+	return p.explain(p.writer.CommitEvery(commitEvery))
 }
 
-func (p *prefix) finish(ctx context.Context) error {
+func (p *prefix) moveTo(next record.Position) {
+	p.writer.Reach(commit.Point{Position: next})
+	p.writer.ReachTime(time.Now())
+}
+
+func (p *prefix) finish(context.Context) error {
 	p.earlier().Done = true
-	if err := p.commit(ctx); err != nil {
-		return err
+	if err := p.writer.CommitNow(); err != nil {
+		return p.explain(err)
 	}
-	// A commit shows on its topics one by one, and wholly before the next begins.
-	return p.commit(ctx)
-}
-
-func (p *prefix) commit(ctx context.Context) error {
-	if err := p.save(); err != nil {
-		return err
-	}
-	return p.explain(p.emitter.Commit(ctx))
-}
-
-func (p *prefix) save() error {
-	p.committed = time.Now()
-	p.state.Checkpoint.Time, p.state.Checkpoint.Transaction = p.committed.UTC(), p.emitter.Stamp()
-	return p.state.Save(func(key, value []byte) { p.emitter.Put(p.stateTopic, key, value) })
+	// A commit shows on its topics one by one, and on all of them before the next begins.
+	return p.explain(p.writer.CommitNow())
 }
 
 func (p *prefix) explain(err error) error {
 	if errors.Is(err, kafka.ErrFenced) {
-		return fmt.Errorf("another call has taken over prefix %s: %w\n  fix: let it finish, or repeat the command", p.name, err)
+		return fault.Advise(fmt.Errorf("another call has taken over prefix %s: %w", p.name, err), "let it finish, or repeat the command")
 	}
 	return err
 }

@@ -3,13 +3,13 @@ package replay
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 
 	"pgcdc/catalog"
 	"pgcdc/emit/registry"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 )
 
 // schemas makes the schemas of a prefix's records resolvable. They are the live
@@ -57,7 +57,7 @@ func (s *schemas) id(ctx context.Context, at subjectID, schema string) (id int32
 	}
 	switch id, err = s.external.Register(ctx, at.subject, schema); {
 	case errors.Is(err, registry.ErrIncompatible):
-		return 0, fmt.Errorf("%w\n  fix: relax the registry's compatibility for %s, or choose a new prefix", err, at.subject)
+		return 0, fault.Advise(err, "relax the registry's compatibility for "+at.subject+", or choose a new prefix")
 	case err != nil:
 		return 0, err
 	case id != at.live:

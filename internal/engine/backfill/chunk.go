@@ -24,14 +24,18 @@ type chunk struct {
 	rows   []record.Row
 	// extras has, for each row, the text of a column that follows the target's.
 	extras [][]byte
-	// cut says that the query had more rows than fit.
-	cut  bool
-	size int
+	// overflowed says that the query had more rows than fit.
+	overflowed bool
+	size       int
+	// free is where it goes once its rows have been published.
+	free chan<- *chunk
 }
+
+func (ch *chunk) release() { ch.free <- ch }
 
 func (ch *chunk) reset(target *decode.Target) {
 	target.Prepare(&ch.memory)
-	ch.rows, ch.extras, ch.cut, ch.size = ch.rows[:0], ch.extras[:0], false, 0
+	ch.rows, ch.extras, ch.overflowed, ch.size = ch.rows[:0], ch.extras[:0], false, 0
 }
 
 // add takes a row of the target's columns, which one other may follow.
@@ -51,22 +55,22 @@ func (ch *chunk) full() bool { return ch.size >= chunkBytes }
 // chunker reads chunks, and learns how many rows make one. Two are in use at a
 // time: one being read, and one waiting for its watermark.
 type chunker struct {
-	source *Source
+	source *source
 	free   chan *chunk
 	limit  int
 }
 
-func newChunker(s *Source) *chunker {
+func newChunker(s *source) *chunker {
 	c := &chunker{source: s, free: make(chan *chunk, 2), limit: firstChunkRows}
 	for range cap(c.free) {
-		c.free <- &chunk{}
+		c.free <- &chunk{free: c.free}
 	}
 	return c
 }
 
 // next waits for a free chunk and for the rate limit.
 func (c *chunker) next(ctx context.Context) (*chunk, error) {
-	if limiter := c.source.Rate; limiter.Limit() != rate.Inf {
+	if limiter := c.source.rate; limiter.Limit() != rate.Inf {
 		c.limit = min(c.limit, limiter.Burst())
 		if err := limiter.WaitN(ctx, c.limit); err != nil {
 			return nil, err
@@ -75,14 +79,13 @@ func (c *chunker) next(ctx context.Context) (*chunk, error) {
 	return receive(ctx, c.free)
 }
 
-func (c *chunker) release(ch *chunk) func() { return func() { c.free <- ch } }
-
 // fill runs a query, and keeps as many of its rows as fit.
 func (c *chunker) fill(ctx context.Context, v view, q *postgres.Query, ch *chunk) error {
 	target, start := c.source.Mapping.Target, time.Now()
 	ch.reset(target)
 	err := q.Each(ctx, v, func(values [][]byte) (bool, error) {
-		if ch.cut = ch.full(); ch.cut {
+		if ch.full() {
+			ch.overflowed = true
 			return false, nil
 		}
 		return true, ch.add(target, values)

@@ -1,10 +1,11 @@
 // Package backfill makes a topic equal its table by reading the table beside
-// the running stream. It serves the first snapshot, backfills, repairs and polls.
+// the running stream. It serves snapshots, repairs and polls.
 //
-// A [Job] reads on its own goroutine and never publishes. It hands each result
-// to the pipeline's loop as a [Step], through a watermark written inside the
-// transaction that did the reading. The loop applies the step when the stream
-// reaches that watermark, in the same Kafka transaction as the job's progress.
+// The [Scheduler] owns the workers, and each table's [Queue] its jobs and retries. A
+// job reads on its own goroutine and never publishes or changes the state. It hands
+// each result to the loop as a [Step], through a watermark written inside the
+// transaction that did the reading. When the stream reaches that watermark,
+// [Queue.Apply] notes the progress, which is committed together with the rows.
 //
 // # Why no stale row is published
 //
@@ -15,7 +16,7 @@
 //
 // A job therefore remembers the keys that the stream changes, with their
 // transaction, until a read has seen that transaction, and drops those keys from
-// reads that did not. Their streamed records are whole and newer, so nothing is
+// reads that did not. Their streamed records are complete and newer, so nothing is
 // lost. For changes from before the job began, it first waits until the
 // transactions that were writing to the table have ended.
 //
@@ -28,10 +29,10 @@
 //
 // # Why a sweep deletes exactly the stale keys
 //
-// A copy starts by noting the topic's end offsets, the cut. Once it is done,
-// each row of the table has a record past the cut, copied or streamed. A key
-// whose last record is before the cut is therefore not in the table. After a
-// partial copy that does not follow, and each such key is looked up instead.
+// A backfill starts by noting where the topic ends: its start offsets. Once it has
+// read every row, each row of the table has a record past those, read or streamed. A
+// key whose last record is before them is therefore not in the table. If only some
+// partitions were read that does not follow, and each such key is looked up instead.
 // The stream may bring a key back after the sweep has read the topic, so the
 // loop vetoes the keys that it has published since the sweep began.
 package backfill

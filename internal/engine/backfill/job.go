@@ -6,17 +6,16 @@ import (
 	"golang.org/x/time/rate"
 
 	"pgcdc/catalog"
-	"pgcdc/emit/avro"
+	"pgcdc/emit"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/source/postgres"
-	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
 
-// Job is some reading of one table.
-type Job interface {
+// job is some reading of one table.
+type job interface {
 	// Run reads, on a goroutine of its own, until it has written its last step.
 	Run(ctx context.Context) error
 	// Observe is called by the loop with the changes that it publishes while the
@@ -24,67 +23,52 @@ type Job interface {
 	Observe(changes []record.Change) bool
 }
 
-// Step is something that a job has read, placed in the stream.
-type Step struct {
-	Job  Job
-	Name record.Table
-	// Table is the table's catalog entry at the watermark, if the job looked.
-	Table *catalog.Table
-	// Apply is called by the loop, unless it has dropped the job by then. It
-	// notes the job's progress in the table's state, and says what to publish.
-	Apply func(*state.Table) Output
+// tools are what all jobs share. Any goroutine may use them.
+type tools struct {
+	db         *postgres.DB
+	kafka      *kafka.Client
+	watermarks *postgres.Watermarks[*Step]
+	// rate limits the rows read each second.
+	rate *rate.Limiter
+	wake chan struct{}
 }
 
-// Output is what a step publishes, at its watermark's position.
-type Output struct {
-	// Rows are rows of the mapping's target, to be published as copied.
-	Rows []record.Row
-	// Gone are keys of the codec, to be deleted.
-	Gone []record.Row
-	// Release is called, if set, once Rows are no longer needed.
-	Release func()
-	// Log is the rest of a copy of a table without a key.
-	Log *LogCopy
-	// Done says that this was the job's last step.
-	Done bool
+func (t *tools) wakeLoop() {
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
 }
 
-// Env is what all jobs of one run share.
-type Env struct {
-	DB         *postgres.DB
-	Kafka      *kafka.Client
-	Watermarks *postgres.Watermarks
-	// Rate limits the rows read each second.
-	Rate *rate.Limiter
-	// Wake tells the loop that a LogCopy has rows.
-	Wake func()
-}
-
-// Source is a table as it was when a job began. The loop drops the job if any
-// of it changes.
-type Source struct {
-	*Env
+// Version is the version of a table that jobs read.
+type Version struct {
 	Mapping     *mapping.Mapping
-	Codec       *avro.Codec
+	Route       *emit.Route
 	Fingerprint *catalog.Fingerprint
-	// Poll is set for a source that has no WAL.
-	Poll *config.Poll
-	// Published is closed once all that the loop published before the job began
+}
+
+// source is all that one job knows of its table.
+type source struct {
+	*tools
+	Version
+	// poll is set for a source that has no WAL.
+	poll *config.Poll
+	// published is closed once all that the loop published before the job began
 	// has been committed.
-	Published <-chan struct{}
+	published <-chan struct{}
 
 	// The table as the job last read it, on its own goroutine.
 	seen  *catalog.Table
 	stamp string
 }
 
-func (s *Source) version() *catalog.Version { return s.Mapping.Version }
+func (s *source) version() *catalog.Version { return s.Mapping.Version }
 
 // indexKey is the key in the order of its index.
-func (s *Source) indexKey() []catalog.Column { return s.version().Shape.Named(s.version().Shape.Key) }
+func (s *source) indexKey() []catalog.Column { return s.version().Shape.Named(s.version().Shape.Key) }
 
 // topicKey is the key in the topic's order.
-func (s *Source) topicKey() (columns []catalog.Column) {
+func (s *source) topicKey() (columns []catalog.Column) {
 	for _, i := range s.Mapping.Key {
 		columns = append(columns, s.Mapping.Target.Columns()[i])
 	}
@@ -92,7 +76,7 @@ func (s *Source) topicKey() (columns []catalog.Column) {
 }
 
 // positions finds columns in the target's rows.
-func (s *Source) positions(columns []catalog.Column) (positions []int) {
+func (s *source) positions(columns []catalog.Column) (positions []int) {
 	for _, c := range columns {
 		positions = append(positions, s.Mapping.Target.Schema().IndexOf(c.Name))
 	}

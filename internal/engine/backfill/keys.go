@@ -11,13 +11,13 @@ import (
 
 // keysJob reads the keys that were waiting when it began.
 type keysJob struct {
-	*Source
+	*source
 	*recent
 	left []state.Key
 }
 
-// Keys makes the job that reads a table's waiting keys.
-func Keys(s *Source, keys []state.Key) Job {
+// newKeysJob makes the job that reads a table's waiting keys.
+func newKeysJob(s *source, keys []state.Key) job {
 	return &keysJob{s, newRecent(s.Mapping.Key), slices.Clone(keys)}
 }
 
@@ -25,7 +25,7 @@ func (j *keysJob) Run(ctx context.Context) error {
 	if err := j.awaitWriters(ctx); err != nil {
 		return err
 	}
-	chunks := newChunker(j.Source)
+	chunks := newChunker(j.source)
 	for len(j.left) > 0 {
 		ch, err := chunks.next(ctx)
 		if err != nil {
@@ -41,7 +41,7 @@ func (j *keysJob) Run(ctx context.Context) error {
 func (j *keysJob) readChunk(ctx context.Context, v view, chunks *chunker, ch *chunk) error {
 	j.took(v.snapshot)
 	var keys []state.Key
-	for keys == nil || ch.cut { // a cut chunk cannot show which keys are absent
+	for keys == nil || ch.overflowed { // a chunk that overflowed cannot show which keys are absent
 		keys = j.left[:min(chunks.limit, len(j.left))]
 		values := make([][]string, len(keys))
 		for i, k := range keys {
@@ -56,12 +56,7 @@ func (j *keysJob) readChunk(ctx context.Context, v view, chunks *chunker, ch *ch
 		return err
 	}
 	j.left = j.left[len(keys):]
-	done := len(j.left) == 0
-	return j.step(ctx, v, j, func(t *state.Table) Output {
-		t.Keys = t.Keys[len(keys):]
-		j.advance(v.snapshot)
-		return Output{Rows: j.current(ch.rows, j.Mapping.Key), Gone: j.current(gone, j.Codec.Key()), Release: chunks.release(ch), Done: done}
-	})
+	return j.step(ctx, v, j, keysRead{read{ch, v.snapshot, j.recent, len(j.left) == 0}, len(keys), gone, j.Route.Codec.Key()})
 }
 
 // absent returns the published keys that no row has, or none that passes the filter.
@@ -74,11 +69,11 @@ func (j *keysJob) absent(keys []state.Key, rows []record.Row) (gone []record.Row
 		if k.Published == nil {
 			continue
 		}
-		key, err := j.Codec.DecodeKey(k.Published)
+		key, err := j.Route.Codec.DecodeKey(k.Published)
 		if err != nil {
 			return nil, fmt.Errorf("key %q: %w", k.Values, err)
 		}
-		if !present[string(key.AppendKey(nil, j.Codec.Key()))] {
+		if !present[string(key.AppendKey(nil, j.Route.Codec.Key()))] {
 			gone = append(gone, key)
 		}
 	}

@@ -13,9 +13,9 @@ import (
 // maxLookback bounds the rows that are remembered. Any more are sent on each poll.
 const maxLookback = 1_000_000
 
-// Lookback remembers the rows that a poll will read again, so that the unchanged
+// lookback remembers the rows that a poll will read again, so that the unchanged
 // ones are not sent again. One poll uses it at a time.
-type Lookback struct {
+type lookback struct {
 	rows map[uint64]polledRow // by the hash of the key
 }
 
@@ -33,11 +33,12 @@ func (j *pollJob) recall(ctx context.Context, chunks *chunker, from []string) er
 	}
 	progress := j.progress
 	err := j.pages(ctx, chunks, from, []string{*progress.Cursor}, func(_ view, ch *chunk, _ bool) error {
-		defer chunks.release(ch)()
+		defer ch.release()
 		_, err := j.changed(ch)
 		return err
 	})
-	if j.progress = progress; j.digest() != progress.Digest {
+	j.progress = progress
+	if j.digest() != progress.Digest {
 		clear(j.lookback.rows)
 	}
 	return err
@@ -89,9 +90,9 @@ func (j *pollJob) start() (start record.Cursor, ok bool, err error) {
 	if start, err = record.ParseCursor(kind, *j.progress.Cursor); err != nil || kind == record.String {
 		return start, err == nil, err
 	}
-	back := j.Poll.Lookback.Count
+	back := j.poll.Lookback.Count
 	if kind == record.Timestamp {
-		back = j.Poll.Lookback.Time.Microseconds()
+		back = j.poll.Lookback.Time.Microseconds()
 	}
 	start, err = record.CursorOf(record.Field{Type: kind}, record.IntCell(max(start.Cell().Int(), math.MinInt64+back)-back))
 	if field.Refinement == record.Date { // Postgres will round the bound down to a day

@@ -2,7 +2,6 @@ package backfill
 
 import (
 	"context"
-	"slices"
 
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
@@ -14,55 +13,48 @@ const (
 	sampleRows = 5000
 )
 
-// planJob starts a copy: it notes the cut, and splits the table into ranges.
+// planJob starts a backfill: it notes the start offsets, and splits the table into ranges.
 type planJob struct {
-	*Source
+	*source
 	reads bool
 	parts int
 }
 
-// Plan makes the job that starts a copy, for that many workers to read.
-func Plan(s *Source, c *state.Copy, workers int) Job {
+// newPlanJob makes the job that starts a copy, for that many workers to read.
+func newPlanJob(s *source, c *state.Copy, workers int) job {
 	return &planJob{s, c.All || len(c.Leaves) > 0, workers}
 }
 
 func (*planJob) Observe([]record.Change) bool { return true }
 
 func (j *planJob) Run(ctx context.Context) error {
-	if _, err := receive(ctx, j.Published); err != nil {
+	if _, err := receive(ctx, j.published); err != nil {
 		return err
 	}
-	spans, err := j.Kafka.Offsets(ctx, j.version().Topic)
+	spans, err := j.kafka.Offsets(ctx, j.version().Topic)
 	if err != nil {
 		return err
 	}
-	var cut []int64
+	var plan planned
 	for _, span := range spans {
-		cut = append(cut, span.End)
-	}
-	var ranges []*state.Range
-	var estimate int64
-	apply := func(t *state.Table) Output {
-		t.Copy.Cut, t.Copy.Ranges, t.Copy.Estimate = cut, ranges, estimate
-		t.Copy.Prune = t.Copy.Prune && slices.Max(cut) > 0
-		return Output{Done: true}
+		plan.startOffsets = append(plan.startOffsets, span.End)
 	}
 	if !j.reads {
-		return j.stepAlone(ctx, j, apply)
+		return j.stepAlone(ctx, j, plan)
 	}
 	return j.read(ctx, func(v view) error {
-		estimate = v.table.Rows
-		if ranges, err = j.split(ctx, v); err != nil {
+		plan.estimate = v.table.Rows
+		if plan.ranges, err = j.split(ctx, v); err != nil {
 			return err
 		}
-		return j.step(ctx, v, j, apply)
+		return j.step(ctx, v, j, plan)
 	})
 }
 
 // split cuts the key's order at the quantiles of a sample.
 func (j *planJob) split(ctx context.Context, v view) ([]*state.Range, error) {
 	ranges := []*state.Range{{}}
-	if j.parts < 2 || v.table.Rows < splitRows || j.Poll != nil || len(j.Mapping.Key) == 0 {
+	if j.parts < 2 || v.table.Rows < splitRows || j.poll != nil || len(j.Mapping.Key) == 0 {
 		return ranges, nil
 	}
 	var sample [][]string

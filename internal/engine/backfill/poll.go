@@ -15,8 +15,8 @@ import (
 // pollJob reads a source in the order of its cursor and then its key, which gets
 // past any number of equal cursors.
 type pollJob struct {
-	*Source
-	lookback *Lookback
+	*source
+	lookback *lookback
 	progress state.Poll
 	// all reads every row and sends it, as the one range of a copy.
 	all bool
@@ -26,16 +26,16 @@ type pollJob struct {
 	after  []string
 }
 
-// Poll makes the job that reads a polled source from its cursor, or as a copy
+// newPollJob makes the job that reads a polled source from its cursor, or as a copy
 // all of it. lookback is kept from one successful job to the next.
-func Poll(s *Source, t *state.Table, lookback *Lookback) Job {
-	return &pollJob{Source: s, lookback: lookback, progress: t.Poll, all: t.Copy != nil}
+func newPollJob(s *source, t *state.Table, lookback *lookback) job {
+	return &pollJob{source: s, lookback: lookback, progress: t.Poll, all: t.Copy != nil}
 }
 
 func (*pollJob) Observe([]record.Change) bool { return true }
 
 func (j *pollJob) Run(ctx context.Context) (err error) {
-	column, _ := mapping.Resolve(&j.version().Shape, j.Poll.Cursor)
+	column, _ := mapping.Resolve(&j.version().Shape, j.poll.Cursor)
 	if j.cursor, err = decode.NewTarget(j.version(), []catalog.Column{column}); err != nil {
 		return err
 	}
@@ -47,13 +47,13 @@ func (j *pollJob) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	chunks := newChunker(j.Source)
+	chunks := newChunker(j.source)
 	if j.lookback.rows == nil {
 		if err := j.recall(ctx, chunks, from); err != nil {
 			return err
 		}
 	}
-	return j.pages(ctx, chunks, from, nil, func(v view, ch *chunk, done bool) error { return j.send(ctx, v, chunks, ch, done) })
+	return j.pages(ctx, chunks, from, nil, func(v view, ch *chunk, done bool) error { return j.send(ctx, v, ch, done) })
 }
 
 // pages reads the rows with a cursor between two bounds, which may be nil. page
@@ -75,7 +75,8 @@ func (j *pollJob) pages(ctx context.Context, chunks *chunker, from, through []st
 			if err := chunks.fill(ctx, v, q.Order(j.order, limit), ch); err != nil {
 				return err
 			}
-			if done = !ch.cut && len(ch.rows) < limit; !done {
+			done = !ch.overflowed && len(ch.rows) < limit
+			if !done {
 				last := len(ch.rows) - 1
 				j.after = append([]string{string(ch.extras[last])}, ch.rows[last].Texts(j.positions(j.indexKey()))...)
 			}
@@ -88,7 +89,7 @@ func (j *pollJob) pages(ctx context.Context, chunks *chunker, from, through []st
 	return nil
 }
 
-func (j *pollJob) send(ctx context.Context, v view, chunks *chunker, ch *chunk, done bool) error {
+func (j *pollJob) send(ctx context.Context, v view, ch *chunk, done bool) error {
 	rows, err := j.changed(ch)
 	if err != nil {
 		return err
@@ -96,22 +97,13 @@ func (j *pollJob) send(ctx context.Context, v view, chunks *chunker, ch *chunk, 
 	if err := j.forgetOld(); err != nil {
 		return err
 	}
-	if j.progress.Digest = j.digest(); done {
+	j.progress.Digest = j.digest()
+	if done {
 		if j.progress.NullCursors, err = j.countNulls(ctx, v); err != nil {
 			return err
 		}
 	}
-	progress := j.progress
-	return j.step(ctx, v, j, func(t *state.Table) Output {
-		t.Poll = progress
-		if j.all {
-			t.Copy.Rows += int64(len(rows))
-			if done {
-				t.Copy.Ranges = nil
-			}
-		}
-		return Output{Rows: rows, Release: chunks.release(ch), Done: done}
-	})
+	return j.step(ctx, v, j, polled{chunk: ch, rows: rows, progress: j.progress, snapshot: j.all, last: done})
 }
 
 // countNulls counts the rows that a poll cannot reach. Only a copy looks for NULL

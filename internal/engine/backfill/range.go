@@ -2,7 +2,6 @@ package backfill
 
 import (
 	"context"
-	"slices"
 
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
@@ -10,15 +9,15 @@ import (
 
 // rangeJob copies one range of a keyed table, a chunk at a time.
 type rangeJob struct {
-	*Source
+	*source
 	*recent
 	progress *state.Range // the loop's
 	left     state.Range
 	leaves   []uint32
 }
 
-// Range makes the job that reads one range of a copy.
-func Range(s *Source, c *state.Copy, r *state.Range) Job {
+// newRangeJob makes the job that reads one range of a copy.
+func newRangeJob(s *source, c *state.Copy, r *state.Range) job {
 	return &rangeJob{s, newRecent(s.Mapping.Key), r, *r, c.Leaves}
 }
 
@@ -26,7 +25,7 @@ func (j *rangeJob) Run(ctx context.Context) error {
 	if err := j.awaitWriters(ctx); err != nil {
 		return err
 	}
-	chunks := newChunker(j.Source)
+	chunks := newChunker(j.source)
 	for done := false; !done; {
 		ch, err := chunks.next(ctx)
 		if err != nil {
@@ -53,19 +52,11 @@ func (j *rangeJob) readChunk(ctx context.Context, v view, chunks *chunker, ch *c
 	if err := chunks.fill(ctx, v, q.Order(j.indexKey(), limit), ch); err != nil {
 		return false, err
 	}
-	done = !ch.cut && len(ch.rows) < limit
+	done = !ch.overflowed && len(ch.rows) < limit
 	if !done {
 		j.left.After = ch.rows[len(ch.rows)-1].Texts(j.positions(j.indexKey()))
 	}
-	after := j.left.After
-	return done, j.step(ctx, v, j, func(t *state.Table) Output {
-		t.Copy.Rows += int64(len(ch.rows))
-		if j.progress.After = after; done {
-			t.Copy.Ranges = slices.DeleteFunc(t.Copy.Ranges, func(r *state.Range) bool { return r == j.progress })
-		}
-		j.advance(v.snapshot)
-		return Output{Rows: j.current(ch.rows, j.Mapping.Key), Release: chunks.release(ch), Done: done}
-	})
+	return done, j.step(ctx, v, j, rangeRead{read{ch, v.snapshot, j.recent, done}, j.progress, j.left.After})
 }
 
 func (j *rangeJob) query(ctx context.Context, v view) (*postgres.Query, error) {

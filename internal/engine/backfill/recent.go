@@ -28,7 +28,7 @@ func newRecent(key []int) *recent { return &recent{key: key, changed: map[string
 
 const entryOverhead = 48
 
-// Observe implements [Job].
+// Observe implements [job].
 func (r *recent) Observe(changes []record.Change) bool {
 	first := r.first.Load()
 	for i := range changes {

@@ -16,11 +16,11 @@ const touchedBits = 1 << 23
 
 // sweepJob ends a copy by deleting the keys that the table no longer has.
 type sweepJob struct {
-	*Source
+	*source
 	scan   topics.Scan
 	lookUp bool
-	// lots bounds the steps that wait for their watermarks.
-	lots chan struct{}
+	// turns bounds the steps that wait for their watermarks.
+	turns chan struct{}
 
 	// touched has a bit for each key's hash. A false hit only puts the key off
 	// to another sweep, so the memory is fixed however busy the table is.
@@ -30,14 +30,14 @@ type sweepJob struct {
 	vetoed  bool
 }
 
-// Sweep makes the job that ends a table's copy.
-func Sweep(s *Source, t *state.Table) Job {
+// newSweepJob makes the job that ends a table's copy.
+func newSweepJob(s *source, t *state.Table) job {
 	j := &sweepJob{
-		Source: s, scan: topics.Scan{Kafka: s.Kafka, Topic: s.version().Topic, Codec: s.Codec, From: t.Emptied, Cut: t.Copy.Cut}, lookUp: !t.Copy.All,
-		lots: make(chan struct{}, 2), seed: maphash.MakeSeed(),
+		source: s, scan: topics.Scan{Kafka: s.kafka, Topic: s.version().Topic, Codec: s.Route.Codec, From: t.Emptied, Cut: t.Copy.Cut}, lookUp: !t.Copy.All,
+		turns: make(chan struct{}, 2), seed: maphash.MakeSeed(),
 	}
-	for range cap(j.lots) {
-		j.lots <- struct{}{}
+	for range cap(j.turns) {
+		j.turns <- struct{}{}
 	}
 	return j
 }
@@ -64,7 +64,7 @@ func (j *sweepJob) place(row record.Row, key []int) (word, bit uint64) {
 }
 
 func (j *sweepJob) Run(ctx context.Context) error {
-	if _, err := receive(ctx, j.Published); err != nil {
+	if _, err := receive(ctx, j.published); err != nil {
 		return err
 	}
 	if j.lookUp {
@@ -75,34 +75,29 @@ func (j *sweepJob) Run(ctx context.Context) error {
 	if _, err := j.scan.Stale(ctx, func(keys []record.Row) error { return j.sweep(ctx, keys) }); err != nil {
 		return err
 	}
-	return j.stepAlone(ctx, j, func(t *state.Table) Output {
-		t.Copy.Prune = j.vetoed
-		return Output{Done: true}
-	})
+	return j.stepAlone(ctx, j, swept{j})
 }
 
 func (j *sweepJob) sweep(ctx context.Context, keys []record.Row) error {
-	if _, err := receive(ctx, j.lots); err != nil {
+	if _, err := receive(ctx, j.turns); err != nil {
 		return err
 	}
-	apply := func(*state.Table) Output {
-		j.lots <- struct{}{}
-		return Output{Gone: j.untouched(keys)}
-	}
 	if !j.lookUp {
-		return j.stepAlone(ctx, j, apply)
+		return j.stepAlone(ctx, j, staleFound{j, keys})
 	}
 	return j.read(ctx, func(v view) (err error) {
 		if keys, err = j.absent(ctx, v, keys); err != nil {
 			return err
 		}
-		return j.step(ctx, v, j, apply)
+		return j.step(ctx, v, j, staleFound{j, keys})
 	})
 }
 
-func (j *sweepJob) untouched(keys []record.Row) []record.Row {
+// confirm drops the keys that the stream has published since the sweep began.
+func (j *sweepJob) confirm(keys []record.Row) []record.Row {
+	j.turns <- struct{}{}
 	return slices.DeleteFunc(keys, func(key record.Row) bool {
-		word, bit := j.place(key, j.Codec.Key())
+		word, bit := j.place(key, j.Route.Codec.Key())
 		touched := j.touched != nil && j.touched[word]&bit != 0
 		j.vetoed = j.vetoed || touched
 		return touched
@@ -116,7 +111,7 @@ func (j *sweepJob) absent(ctx context.Context, v view, keys []record.Row) ([]rec
 	}
 	values := make([][]string, len(keys))
 	for i, key := range keys {
-		values[i] = key.Texts(j.Codec.Key())
+		values[i] = key.Texts(j.Route.Codec.Key())
 	}
 	memory, present := target.Prepare(&record.Batch{}), map[string]bool{}
 	err = v.selectColumns(j.topicKey()).In(j.topicKey(), values).Each(ctx, v, func(values [][]byte) (bool, error) {
@@ -124,5 +119,5 @@ func (j *sweepJob) absent(ctx context.Context, v view, keys []record.Row) ([]rec
 		present[string(row.AppendCells(nil))] = true
 		return true, err
 	})
-	return slices.DeleteFunc(keys, func(key record.Row) bool { return present[string(key.AppendKey(nil, j.Codec.Key()))] }), err
+	return slices.DeleteFunc(keys, func(key record.Row) bool { return present[string(key.AppendKey(nil, j.Route.Codec.Key()))] }), err
 }

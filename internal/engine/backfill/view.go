@@ -12,14 +12,13 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/internal/source/postgres"
-	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
 
 const lockTimeoutMillis = 1000
 
-// ErrChanged ends a job whose table is no longer as it was when the job began.
-var ErrChanged = errors.New("the table has changed")
+// errChanged ends a job whose table is no longer as it was when the job began.
+var errChanged = errors.New("the table has changed")
 
 // view is a consistent read of a table that cannot be altered meanwhile.
 type view struct {
@@ -35,13 +34,13 @@ func (v view) selectColumns(columns []catalog.Column) *postgres.Query {
 }
 
 // read calls work with a view, if the table still has the job's shape.
-func (s *Source) read(ctx context.Context, work func(view) error) error {
+func (s *source) read(ctx context.Context, work func(view) error) error {
 	lock := postgres.Lock{OIDs: []uint32{s.version().Shape.OID}, TimeoutMillis: lockTimeoutMillis}
 	// Not everything that can be polled can be locked, and no stream races with it.
-	if s.Poll == nil {
+	if s.poll == nil {
 		lock.Names = []record.Table{s.version().Table}
 	}
-	return s.DB.Locked(ctx, lock, func(r postgres.Read) error {
+	return s.db.Locked(ctx, lock, func(r postgres.Read) error {
 		v := view{Tx: r.Tx, snapshot: r.Snapshot}
 		if err := s.inspect(ctx, &v, r.Stamp); err != nil {
 			return err
@@ -52,41 +51,41 @@ func (s *Source) read(ctx context.Context, work func(view) error) error {
 
 // inspect describes the table afresh only if its own catalog rows have changed
 // since the job's last read. Changes to partitions and types are the watcher's to find.
-func (s *Source) inspect(ctx context.Context, v *view, stamp string) (err error) {
+func (s *source) inspect(ctx context.Context, v *view, stamp string) (err error) {
 	v.fresh = s.seen == nil || stamp != s.stamp
 	if v.fresh {
-		if s.seen, err = s.DB.Table(ctx, v, s.version().Shape.OID); err != nil {
+		if s.seen, err = s.db.Table(ctx, v, s.version().Shape.OID); err != nil {
 			return err
 		}
 	}
 	v.table, s.stamp = s.seen, stamp
 	if v.table == nil || v.table.Name != s.version().Table || !v.table.Shape.SameColumns(&s.Fingerprint.Shape) {
-		return ErrChanged
+		return errChanged
 	}
 	return nil
 }
 
 // step writes a step's watermark in a view's transaction.
-func (s *Source) step(ctx context.Context, v view, job Job, apply func(*state.Table) Output) error {
-	step := &Step{Job: job, Name: s.version().Table, Apply: apply}
+func (s *source) step(ctx context.Context, v view, j job, r result) error {
+	step := &Step{Table: s.version().Table, job: j, result: r}
 	if v.fresh {
-		step.Table = v.table
+		step.Seen = v.table
 	}
-	return s.Watermarks.Write(ctx, v.Tx, step)
+	return s.watermarks.Write(ctx, v.Tx, step)
 }
 
 // stepAlone writes a step's watermark in a transaction of its own.
-func (s *Source) stepAlone(ctx context.Context, job Job, apply func(*state.Table) Output) error {
-	return pgx.BeginFunc(ctx, s.DB, func(tx pgx.Tx) error { return s.step(ctx, view{Tx: tx}, job, apply) })
+func (s *source) stepAlone(ctx context.Context, j job, r result) error {
+	return pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error { return s.step(ctx, view{Tx: tx}, j, r) })
 }
 
 // awaitWriters waits for the transactions that are writing to the table now.
 // Afterwards, every change streamed before the call is visible.
-func (s *Source) awaitWriters(ctx context.Context) error {
+func (s *source) awaitWriters(ctx context.Context) error {
 	var waiting []uint32
 	told := false
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
-		writers, err := s.DB.Writers(ctx, s.Fingerprint.Relations())
+		writers, err := s.db.Writers(ctx, s.Fingerprint.Relations())
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"pgcdc/internal/source/postgres"
 	"pgcdc/record"
 )
 
@@ -19,6 +20,7 @@ const (
 
 // Cache holds the large values of lately published rows, for all tables.
 type Cache struct {
+	db     *postgres.DB
 	rows   *simplelru.LRU[string, cachedRow]
 	bytes  int
 	epochs uint64
@@ -29,9 +31,9 @@ type cachedRow struct {
 	bytes int
 }
 
-// NewCache makes an empty cache.
-func NewCache() *Cache {
-	c := &Cache{}
+// NewCache makes an empty cache, whose fillers read from db what it lacks.
+func NewCache(db *postgres.DB) *Cache {
+	c := &Cache{db: db}
 	c.rows, _ = simplelru.NewLRU(math.MaxInt, func(_ string, row cachedRow) { c.bytes -= row.bytes }) // fails only for a size below 1
 	return c
 }

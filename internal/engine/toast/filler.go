@@ -9,10 +9,10 @@ import (
 	"pgcdc/record"
 )
 
-// runBytes bounds the rows that are made whole at a time.
+// runBytes bounds the rows that are completed at a time.
 const runBytes = 2 << 20
 
-// Filler makes the changes of one table whole. Make a new one whenever values
+// Filler makes the changes of one table complete. Make a new one whenever values
 // may have changed with no row event: it then finds nothing in the cache.
 type Filler struct {
 	cache   *Cache
@@ -27,9 +27,9 @@ type Filler struct {
 }
 
 // NewFiller makes a filler for the rows of a mapping's target.
-func NewFiller(cache *Cache, db *postgres.DB, m *mapping.Mapping) *Filler {
-	cache.epochs++
-	return &Filler{cache: cache, db: db, mapping: m, epoch: binary.AppendUvarint(nil, cache.epochs), lookup: lookup{limit: firstLookupRows}}
+func (c *Cache) NewFiller(m *mapping.Mapping) *Filler {
+	c.epochs++
+	return &Filler{cache: c, db: c.db, mapping: m, epoch: binary.AppendUvarint(nil, c.epochs), lookup: lookup{limit: firstLookupRows}}
 }
 
 // Progress says where the stream stands, and how patient it can be.
@@ -40,7 +40,7 @@ type Progress struct {
 	Force bool
 }
 
-// Fill makes the first n of the waiting changes whole. If n is 0 they have to
+// Fill makes the first n of the waiting changes complete. If n is 0 they have to
 // wait: for a lock, or for their transaction to end or become visible. Each
 // change must be passed until it has been counted in n, and not after.
 //

@@ -95,7 +95,7 @@ func (f *Filler) fromTable(ctx context.Context, changes []record.Change, held []
 	return result, nil
 }
 
-// answers reports whether the last read settles a change.
+// answers reports whether the last read is enough to fill a change in.
 func (f *Filler) answers(c *record.Change, p Progress) bool {
 	l := &f.lookup
 	row := l.rows[string(f.keyOf(c.After))]

@@ -29,7 +29,7 @@ func passing(err error) bool {
 // that are safe to publish. It returns the selected tables.
 func (w *Watcher) Publish(ctx context.Context) ([]*catalog.Table, error) {
 	tables, entries, err := selection.Matching(ctx, w.cfg, w.db)
-	tables = selection.Select(w.cfg, tables, w.historyOf)
+	tables = selection.Select(w.cfg, tables, w.knowledge.historyOf)
 	if err != nil || !w.db.Managed {
 		return tables, err
 	}

@@ -92,15 +92,13 @@ func (w *Watcher) lookAgain(ctx context.Context, tx pgx.Tx, tables []*catalog.Ta
 		return nil, errMoved
 	}
 	for _, t := range now {
-		selection.Adjust(w.cfg, t, w.historyOf(t.Name))
+		selection.Adjust(w.cfg, t, w.knowledge.historyOf(t.Name))
 	}
 	return now, nil
 }
 
 func (w *Watcher) isNew(t *catalog.Table) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.known[t.Name] == nil && len(t.Problems) == 0 && t.Membership != 0
+	return w.knowledge.of(t.Name).Table == nil && len(t.Problems) == 0 && t.Membership != 0
 }
 
 // isEmpty does not search a large file for a row: copying it costs no more.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -34,59 +33,19 @@ type Finding struct {
 type Watcher struct {
 	cfg        *config.Config
 	db         *postgres.DB
-	watermarks *postgres.Watermarks
+	watermarks *postgres.Watermarks[[]Finding]
+	knowledge  *Knowledge
 	atStart    map[record.Table]bool
-
-	mu sync.Mutex
-	// known is what the loop has applied. A nil entry differs from any table.
-	known map[record.Table]*catalog.Table
-	// sent has the names with a finding on its way, which bounds them in a backlog.
-	sent      map[record.Table]bool
-	histories map[record.Table]catalog.History
 }
 
-// New makes a watcher that knows no table.
-func New(cfg *config.Config, db *postgres.DB, watermarks *postgres.Watermarks) *Watcher {
-	return &Watcher{
-		cfg: cfg, db: db, watermarks: watermarks,
-		known: map[record.Table]*catalog.Table{}, sent: map[record.Table]bool{}, histories: map[record.Table]catalog.History{},
-	}
+// New makes a watcher that reports what differs from some knowledge.
+func New(cfg *config.Config, db *postgres.DB, knowledge *Knowledge) *Watcher {
+	return &Watcher{cfg: cfg, db: db, watermarks: postgres.NewWatermarks[[]Finding](), knowledge: knowledge}
 }
 
-// Know records a table as the loop has it, so that only a difference is reported.
-// A nil table asks for a finding in any case.
-func (w *Watcher) Know(name record.Table, t *catalog.Table) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.known[name] = t
-}
-
-// KnowHistory records what has been published of a table, which says whether it
-// has a topic and what its columns were called.
-func (w *Watcher) KnowHistory(name record.Table, history catalog.History) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(history) == 0 {
-		delete(w.histories, name)
-		return
-	}
-	w.histories[name] = slices.Clone(history)
-}
-
-func (w *Watcher) historyOf(name record.Table) catalog.History {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.histories[name]
-}
-
-// Applied tells the watcher that the loop has applied one of its findings.
-func (w *Watcher) Applied(f Finding) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.sent, f.Name)
-	if f.Table == nil {
-		delete(w.known, f.Name)
-	}
+// Claim returns the findings that a logical message stands for, if it is one of this watcher's.
+func (w *Watcher) Claim(prefix, content string) ([]Finding, bool) {
+	return w.watermarks.Claim(prefix, content)
 }
 
 // Poll brings the publication up to date, and reports what has changed.
@@ -110,26 +69,20 @@ func (w *Watcher) Poll(ctx context.Context) error {
 	return inGroups(healthy, func(group []*catalog.Table) error { return w.report(ctx, group) })
 }
 
+// differences separates the tables that must be looked at again under a lock from the
+// findings that need none.
 func (w *Watcher) differences(tables []*catalog.Table) (healthy []*catalog.Table, others []Finding) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	present := make(map[record.Table]bool, len(tables))
-	for _, t := range tables {
-		present[t.Name] = true
-		switch known := w.known[t.Name]; {
-		case w.sent[t.Name] || known != nil && Same(known, t):
-		case len(t.Problems) > 0:
+	changed, gone := w.knowledge.compare(tables)
+	for _, t := range changed {
+		if len(t.Problems) > 0 {
 			others = append(others, Finding{Name: t.Name, Table: t})
-		case w.awaitsPublication(t):
-		default:
+		} else if !w.awaitsPublication(t) {
 			healthy = append(healthy, t)
 		}
 	}
-	for name := range w.known {
-		if !present[name] && !w.sent[name] {
-			others = append(others, Finding{Name: name})
-			delete(w.atStart, name)
-		}
+	for _, name := range gone {
+		others = append(others, Finding{Name: name})
+		delete(w.atStart, name)
 	}
 	return healthy, others
 }
@@ -140,10 +93,6 @@ func Same(a, b *catalog.Table) bool {
 }
 
 func (w *Watcher) send(ctx context.Context, tx pgx.Tx, findings []Finding) error {
-	w.mu.Lock()
-	for _, f := range findings {
-		w.sent[f.Name] = true
-	}
-	w.mu.Unlock()
+	w.knowledge.expect(findings)
 	return w.watermarks.Write(ctx, tx, findings)
 }

@@ -19,20 +19,22 @@ const Nudge = "checkpoint"
 // Watermarks gives things that are read beside the stream a position in it. A
 // reader writes a logical message inside its transaction, and the loop claims
 // what was read when the message arrives.
-type Watermarks struct {
+type Watermarks[T any] struct {
 	// Any role can write messages, and a backlog holds those of earlier runs.
 	nonce string
 
 	mu      sync.Mutex
 	written int
-	waiting map[string]any
+	waiting map[string]T
 }
 
 // NewWatermarks starts a run's watermarks.
-func NewWatermarks() *Watermarks { return &Watermarks{nonce: rand.Text(), waiting: map[string]any{}} }
+func NewWatermarks[T any]() *Watermarks[T] {
+	return &Watermarks[T]{nonce: rand.Text(), waiting: map[string]T{}}
+}
 
 // Write places a payload at the commit of a transaction.
-func (w *Watermarks) Write(ctx context.Context, tx pgx.Tx, payload any) error {
+func (w *Watermarks[T]) Write(ctx context.Context, tx pgx.Tx, payload T) error {
 	w.mu.Lock()
 	w.written++
 	content := fmt.Sprintf("%s/%d", w.nonce, w.written)
@@ -46,14 +48,14 @@ func (w *Watermarks) Write(ctx context.Context, tx pgx.Tx, payload any) error {
 	return nil
 }
 
-// Claim returns the payload of a logical message, or nil if it is not ours.
-func (w *Watermarks) Claim(prefix, content string) any {
+// Claim returns the payload of a logical message, if it is one of these watermarks.
+func (w *Watermarks[T]) Claim(prefix, content string) (payload T, ours bool) {
 	if prefix != WatermarkPrefix {
-		return nil
+		return payload, false
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	payload := w.waiting[content]
+	payload, ours = w.waiting[content]
 	delete(w.waiting, content)
-	return payload
+	return payload, ours
 }

@@ -11,6 +11,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/emit/registry"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
@@ -183,7 +184,7 @@ func Parse(records map[string][]byte) (*State, error) {
 	var source sourceRecord
 	switch err := json.Unmarshal(records[kindSource], &source); {
 	case err == nil && source.Format > formatRemoving:
-		return nil, fmt.Errorf("%w: it has format %d, and this release knows formats up to %d\n  fix: upgrade pgcdc", ErrUnreadable, source.Format, formatRemoving)
+		return nil, fault.Permanent(fmt.Errorf("%w: it has format %d, and this release knows formats up to %d", ErrUnreadable, source.Format, formatRemoving), "upgrade pgcdc")
 	case err != nil || source.Format < formatGrowing || records[kindCheckpoint] == nil:
 		return nil, damaged(errors.New("its source or checkpoint record is missing"))
 	}
@@ -246,5 +247,5 @@ func with[T any](value []byte, use func(*T)) error {
 }
 
 func damaged(cause error) error {
-	return fmt.Errorf("%w: %w\n  fix: delete the state topic and start with pgcdc run --recover, which copies every table again", ErrUnreadable, cause)
+	return fault.Permanent(fmt.Errorf("%w: %w", ErrUnreadable, cause), "delete the state topic and start with pgcdc run --recover, which copies every table again")
 }

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"pgcdc/catalog"
+	"pgcdc/record"
 	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
@@ -67,4 +70,31 @@ func (s *State) SlotAhead(name string, info slot.Info) error {
 		return Gap("the topics end at %s, and slot %s starts at %s; it was replaced, or another client has read it", resume, name, info.Confirmed)
 	}
 	return nil
+}
+
+// BeginAt starts the state at a new slot. Tables that it already has were
+// published before a gap.
+func (s *State) BeginAt(lsn record.LSN) {
+	start := record.Position{Commit: lsn}
+	s.Source.Starting, s.Source.Since, s.Window = false, lsn, nil
+	s.Checkpoint = Checkpoint{Next: start, Time: time.Now(), Control: s.Checkpoint.Control}
+	for _, t := range s.Tables {
+		if len(t.History) == 0 {
+			continue
+		}
+		repair := catalog.Everything("there was a gap in the stream")
+		t.Fingerprint, t.Forgotten, t.Copy = nil, repair.Reason, &Copy{Repair: repair, Started: time.Now()}
+		t.Keys, t.Unsettled = nil, Spans{{}}
+		for oid := range t.Leaves {
+			t.Leaves[oid] = nil
+		}
+		// After a failover, LSNs can be used again.
+		for i, v := range t.History {
+			if start.Before(v.Position) {
+				t.History[i] = new(*v)
+				t.History[i].Position = start
+			}
+		}
+		s.Touch(t)
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"pgcdc/emit/kafka"
 	"pgcdc/emit/registry"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 )
 
 // Reader reads a pipeline's state, and each later time only what is new.
@@ -96,8 +97,8 @@ func (r *Reader) rewind() { r.records, r.next = map[string][]byte{}, 0 }
 func (r *Reader) apply(record kafka.Record) error {
 	switch key := string(record.Key); {
 	case len(r.records) == 0 && !slices.Contains(kinds, kindOf(key)):
-		return fmt.Errorf("%w: topic %s holds another program's records, such as the one at offset %d\n  fix: give the pipeline another name",
-			ErrUnreadable, r.topic, record.Offset)
+		cause := fmt.Errorf("%w: topic %s holds another program's records, such as the one at offset %d", ErrUnreadable, r.topic, record.Offset)
+		return fault.Permanent(cause, "give the pipeline another name")
 	case key == kindBarrier:
 	case record.Value == nil:
 		delete(r.records, key)
@@ -116,7 +117,7 @@ func Load(ctx context.Context, client *kafka.Client, pipeline string) (*State, e
 func (r *Reader) Load(ctx context.Context, client *kafka.Client) (*State, error) {
 	s, err := r.Peek(ctx, client)
 	if err == nil && !s.Exists() {
-		return nil, fmt.Errorf("there is no pipeline named %s on this Kafka cluster\n  fix: check the settings name and kafka, or start it with pgcdc run", r.name)
+		return nil, fault.Advise(fmt.Errorf("there is no pipeline named %s on this Kafka cluster", r.name), "check the settings name and kafka, or start it with pgcdc run")
 	}
 	return s, err
 }

@@ -52,3 +52,14 @@ func (s *State) indexRelations(t *Table) {
 		index(oid)
 	}
 }
+
+// LeavesOf is the set of a fingerprint's partitions. It is empty for nil.
+func LeavesOf(f *catalog.Fingerprint) map[uint32]bool {
+	leaves := map[uint32]bool{}
+	if f != nil && f.Partitioned {
+		for _, store := range f.Stores {
+			leaves[store.OID] = true
+		}
+	}
+	return leaves
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
@@ -34,8 +35,8 @@ func (s Source) Require(ctx context.Context, db slot.DB) error {
 // Match is Require for a caller that knows the server's system identifier.
 func (s Source) Match(system, database string) error {
 	if system != s.System || database != s.Database {
-		return fmt.Errorf("the topics come from database %q of server %s, and this is database %q of server %s\n  fix: correct the setting postgres or name",
-			s.Database, s.System, database, system)
+		cause := fmt.Errorf("the topics come from database %q of server %s, and this is database %q of server %s", s.Database, s.System, database, system)
+		return fault.Advise(cause, "correct the setting postgres or name")
 	}
 	return nil
 }

@@ -53,18 +53,42 @@ type Table struct {
 	Poll Poll `json:"poll,omitzero"`
 }
 
-// Copy is a repair under way. It is planned, then its ranges are read, and then
+// Copy is a backfill under way. It is planned, then its ranges are read, and then
 // the topic is swept.
 type Copy struct {
 	catalog.Repair
 	Started time.Time `json:"started"`
-	// Cut has the topic's end offsets when the copy began. It is nil until planned.
+	// Cut has the start offsets: where the topic ended when the backfill began. It is nil until planned.
 	Cut []int64 `json:"cut,omitempty"`
 	// Ranges are the parts of the table that are left to read.
 	Ranges []*Range `json:"ranges,omitempty"`
 	Rows   int64    `json:"rows"`
 	// Estimate is the planner's guess at the rows in all.
 	Estimate int64 `json:"estimate"`
+}
+
+// Stage is how far a [Copy] has come.
+type Stage string
+
+// The stages, in order.
+const (
+	Planning Stage = "planning"
+	Reading  Stage = "reading"
+	Sweeping Stage = "sweeping"
+	Finished Stage = "finished"
+)
+
+// Stage reads the stage from the stored fields.
+func (c *Copy) Stage() Stage {
+	switch {
+	case c.Cut == nil:
+		return Planning
+	case len(c.Ranges) > 0:
+		return Reading
+	case c.Prune:
+		return Sweeping
+	}
+	return Finished
 }
 
 // Range is the keys after After and up to Through, as Postgres's text in the
@@ -123,7 +147,7 @@ func (t *Table) Condition() string {
 		return "skipped"
 	case len(t.Problems) > 0:
 		return "blocked"
-	case t.Copy != nil && t.Copy.Cut != nil && len(t.Copy.Ranges) == 0:
+	case t.Copy != nil && t.Copy.Stage() == Sweeping:
 		return "sweeping"
 	case t.Copy != nil || t.Fingerprint == nil:
 		return "copying"
@@ -138,9 +162,9 @@ func (t *Table) Condition() string {
 // maxUnsettled bounds the state. The oldest spans are merged, which errs on the safe side.
 const maxUnsettled = 32
 
-// Settle records how the table stands at an LSN: whether it is gone, and whether
+// NoteStanding records how the table stands at an LSN: whether it is gone, and whether
 // its topic is known to equal it.
-func (t *Table) Settle(at record.LSN) {
+func (t *Table) NoteStanding(at record.LSN) {
 	t.GoneAt = 0
 	if t.Absent {
 		t.GoneAt = at

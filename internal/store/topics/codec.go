@@ -7,6 +7,7 @@ import (
 	"pgcdc/emit"
 	"pgcdc/emit/avro"
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
 )
 
 // Layout gives the Avro layout of a version.
@@ -18,6 +19,18 @@ func Layout(v *catalog.Version) *avro.Layout {
 func Codec(v *catalog.Version, source avro.Source) (*avro.Codec, error) {
 	source.Table, source.Version = v.Table, v.Number
 	return avro.NewCodec(Layout(v), v.KeyID, v.ValueID, source)
+}
+
+// Publisher is what a record says of the program that wrote it.
+type Publisher struct{ Release, Pipeline, Database string }
+
+// Route says how a version is published to a topic.
+func Route(cfg *config.Config, v *catalog.Version, topic kafka.Topic, by Publisher) (*emit.Route, error) {
+	codec, err := Codec(v, avro.Source{Release: by.Release, Pipeline: by.Pipeline, Database: by.Database})
+	if err != nil {
+		return nil, err
+	}
+	return &emit.Route{Table: v.Table, Topic: &topic, Codec: codec, OmitOversized: cfg.OnOversized == config.Omit}, nil
 }
 
 // Decoder reads the records of one table, on any of its topics. It needs no

@@ -1,4 +1,4 @@
-package engine
+package table
 
 import (
 	"encoding/json"
@@ -20,24 +20,24 @@ import (
 var violationLog = rate.NewLimiter(rate.Every(time.Second), 100)
 
 // reject follows on_violation for a change, and answers whether to publish it.
-func (s *session) reject(t *table, c *record.Change, reasons []string) (publish bool, err error) {
-	t.counts.violations.Add(1)
-	letter := topics.NewDeadLetter(t.mapping.Version, t.route.Codec.Key(), c, reasons)
-	policy := t.mapping.OnViolation
+func (t *Table) reject(c *record.Change, reasons []string) (publish bool, err error) {
+	t.counts.Violations.Add(1)
+	letter := topics.NewDeadLetter(t.active.mapping.Version, t.active.route.Codec.Key(), c, reasons)
+	policy := t.active.mapping.OnViolation
 	if policy != config.Log && policy != config.DeadLetter {
 		return false, &emit.RowError{
-			Table: t.Name, Position: c.Position,
+			Table: t.Name(), Position: c.Position,
 			Cause: fmt.Sprintf("the row with key (%s) breaks its contract: %s", strings.Join(letter.Key, ", "), strings.Join(reasons, "; ")),
 			Fix:   "change the contract, or set its on_violation to dead-letter or log, and start again; nothing is lost meanwhile",
 		}
 	}
 	if violationLog.Allow() {
-		slog.Warn("a row breaks its contract", "table", t.Name, "position", c.Position, "key", letter.Key, "reasons", reasons, "on_violation", policy)
+		slog.Warn("a row breaks its contract", "table", t.Name(), "position", c.Position, "key", letter.Key, "reasons", reasons, "on_violation", policy)
 	}
 	if policy == config.Log {
 		return true, nil
 	}
-	topic, err := s.deadLetters()
+	topic, err := t.env.deadLetters()
 	if err != nil {
 		return false, err
 	}
@@ -46,12 +46,12 @@ func (s *session) reject(t *table, c *record.Change, reasons []string) (publish 
 		letter.Row = nil // the table still has it
 		value, err = json.Marshal(letter)
 	}
-	s.emitter.Put(topic, letter.RecordKey(), value)
+	t.env.Writer.Put(topic, letter.RecordKey(), value)
 	return false, err
 }
 
-func (s *session) deadLetters() (*kafka.Topic, error) {
-	spec := topics.DeadLettersSpec(s.cfg)
-	err := s.ensureTopics(s.ctx, spec)
-	return s.topics[spec.Name], err
+func (e *environment) deadLetters() (*kafka.Topic, error) {
+	spec := topics.DeadLettersSpec(e.Config)
+	err := e.Topics.EnsureOwn(e.ctx, spec)
+	return e.Topics.Lookup(spec.Name), err
 }

@@ -1,7 +1,9 @@
-package engine
+// Package schemas gives a table's versions their ids in a schema registry.
+package schemas
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"pgcdc/catalog"
@@ -12,21 +14,29 @@ import (
 	"pgcdc/record/fault"
 )
 
-// schemas gives versions their ids, from the configured registry or the built-in one.
-type schemas struct {
+// Registrar uses the configured registry, or else the built-in one, whose schemas are
+// kept in the state.
+type Registrar struct {
 	builtin  registry.Builtin
 	external *registry.Client
 	// location is the external registry's URL without credentials.
 	location string
 }
 
-func newSchemas(cfg *config.Config) (*schemas, error) {
+// New makes a registrar. It does no I/O.
+func New(cfg *config.Config) (*Registrar, error) {
 	external, location, err := cfg.RegistryClient()
-	return &schemas{external: external, location: location}, err
+	return &Registrar{external: external, location: location}, err
 }
 
-// register sets a version's ids. A key id that is already set stays.
-func (r *schemas) register(ctx context.Context, st *state.State, v *catalog.Version) error {
+// Builtin is the built-in registry, which is empty if another is configured.
+func (r *Registrar) Builtin() *registry.Builtin { return &r.builtin }
+
+// Location is what a new state records of the registry.
+func (r *Registrar) Location() string { return r.location }
+
+// Register sets a version's ids. A key id that is already set stays.
+func (r *Registrar) Register(ctx context.Context, st *state.State, v *catalog.Version) error {
 	key, value, err := topics.Layout(v).Schemas()
 	if err != nil {
 		return fault.Permanent(err, "")
@@ -40,7 +50,7 @@ func (r *schemas) register(ctx context.Context, st *state.State, v *catalog.Vers
 	return err
 }
 
-func (r *schemas) id(ctx context.Context, st *state.State, subject, schema string) (int32, error) {
+func (r *Registrar) id(ctx context.Context, st *state.State, subject, schema string) (int32, error) {
 	if r.external != nil {
 		return r.external.Register(ctx, subject, schema)
 	}
@@ -51,9 +61,9 @@ func (r *schemas) id(ctx context.Context, st *state.State, subject, schema strin
 	return entry.ID, nil
 }
 
-// adopt refuses another registry, whose ids would change every key's bytes. It
+// Adopt refuses another registry, whose ids would change every key's bytes. It
 // accepts the same one at a new address.
-func (r *schemas) adopt(ctx context.Context, st *state.State) error {
+func (r *Registrar) Adopt(ctx context.Context, st *state.State) error {
 	if st.Source.Registry == r.location {
 		return nil
 	}
@@ -71,8 +81,9 @@ func (r *schemas) adopt(ctx context.Context, st *state.State) error {
 			same = err == nil && strings.Contains(schema, topics.Layout(v).Namespace())
 		}
 		if !same {
-			return fatalf("the topics were written with %s, and %s has other schema ids, which would change every key"+
-				"\n  fix: restore the setting registry, or start a pipeline with another name", describeRegistry(st.Source.Registry), describeRegistry(r.location))
+			cause := fmt.Errorf("the topics were written with %s, and %s has other schema ids, which would change every key",
+				describeRegistry(st.Source.Registry), describeRegistry(r.location))
+			return fault.Permanent(cause, "restore the setting registry, or start a pipeline with another name")
 		}
 	}
 	st.Source.Registry = r.location

@@ -1,0 +1,170 @@
+package backfill
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// task is a piece of a table's work, which has at most one job at a time.
+type task struct {
+	kind taskKind
+	// keys is the range that a readRange reads.
+	keys *state.Range
+}
+
+type taskKind uint8
+
+const (
+	planCopy taskKind = iota
+	readRange
+	sweepTopic
+	readKeys
+	pollRows
+)
+
+// assignment is what a running job is for, and how to end it.
+type assignment struct {
+	task
+	cancel context.CancelFunc
+}
+
+// HasWork reports whether [Queue.Start] might start a job.
+func (q *Queue) HasWork(now time.Time) bool {
+	return (q.stored.Copy != nil || len(q.stored.Keys) > 0 || q.poll != nil) && !now.Before(q.retryAt)
+}
+
+// Busy reports whether any job is running.
+func (q *Queue) Busy() bool { return len(q.running) > 0 }
+
+// Periodic returns the backfill that a polled source is due for, if any.
+func (q *Queue) Periodic(now time.Time) catalog.Repair {
+	if q.poll != nil && q.stored.Copy == nil && q.poll.Reconcile > 0 && now.Sub(q.stored.Poll.Reconciled) >= q.poll.Reconcile {
+		return catalog.Everything(reasonPeriodic)
+	}
+	return catalog.Repair{}
+}
+
+// Start gives each task a job, as far as there are free workers. The caller must
+// call [Queue.Stop] before anything in v changes.
+func (q *Queue) Start(v Version, now time.Time) {
+	for _, t := range q.tasks(now) {
+		pool := q.scheduler.workersFor(t)
+		if pool.busy >= pool.limit || q.assigned(t) {
+			continue
+		}
+		pool.busy++
+		j := q.newJob(t, &source{tools: q.scheduler.tools, Version: v, poll: q.poll, published: q.scheduler.writer.RequestCommit()}, now)
+		q.running[j] = assignment{t, q.scheduler.run(q.stored.Name, j)}
+	}
+}
+
+// tasks lists what the table's state calls for.
+func (q *Queue) tasks(now time.Time) (tasks []task) {
+	if len(q.stored.Keys) > 0 {
+		tasks = append(tasks, task{kind: readKeys})
+	}
+	switch c := q.stored.Copy; {
+	case c == nil:
+		if q.poll != nil && !now.Before(q.nextPoll) {
+			tasks = append(tasks, task{kind: pollRows})
+		}
+	case c.Stage() == state.Planning:
+		tasks = append(tasks, task{kind: planCopy})
+	case c.Stage() == state.Reading:
+		for _, r := range c.Ranges {
+			tasks = append(tasks, task{readRange, r})
+		}
+	default:
+		tasks = append(tasks, task{kind: sweepTopic})
+	}
+	return tasks
+}
+
+func (q *Queue) assigned(t task) bool {
+	for _, a := range q.running {
+		if a.task == t {
+			return true
+		}
+	}
+	return false
+}
+
+func (q *Queue) newJob(t task, s *source, now time.Time) job {
+	stored := q.stored
+	switch {
+	case t.kind == readKeys:
+		return newKeysJob(s, stored.Keys)
+	case t.kind == pollRows:
+		q.nextPoll = now.Add(q.poll.Every)
+		return newPollJob(s, stored, q.lookback)
+	case t.kind == planCopy:
+		return newPlanJob(s, stored.Copy, q.scheduler.long.limit)
+	case t.kind == sweepTopic:
+		return newSweepJob(s, stored)
+	case q.poll == nil && q.keyed():
+		return newRangeJob(s, stored.Copy, t.keys)
+	}
+	// The other two cannot resume, and read from the first row again.
+	stored.Copy.Rows = 0
+	if q.poll != nil {
+		return newPollJob(s, stored, q.lookback)
+	}
+	return &keylessJob{source: s}
+}
+
+// Observe shows the running jobs the changes that the stream is about to publish.
+func (q *Queue) Observe(changes []record.Change) {
+	for j := range q.running {
+		if !j.Observe(changes) {
+			q.drop(j)
+		}
+	}
+}
+
+// Fail has a failed job's task tried again later. One table's trouble must not stop
+// the others, and the monitor notices if it is the server's.
+func (q *Queue) Fail(f Failure) {
+	if _, wanted := q.running[f.job]; !wanted {
+		return
+	}
+	q.drop(f.job)
+	if errors.Is(f.err, errChanged) || postgres.Busy(f.err) {
+		slog.Info("a read waits for a migration", "table", f.Table, "reason", f.err)
+		q.retryAt = time.Now().Add(time.Second)
+		return
+	}
+	slog.Warn("a read failed, and will be tried again", "table", f.Table, "error", f.err)
+	q.stored.Failure, q.retryAt = f.err.Error(), time.Now().Add(5*time.Second)
+}
+
+// Stop drops every running job. Steps that are still on their way will be ignored.
+func (q *Queue) Stop() {
+	for j := range q.running {
+		q.drop(j)
+	}
+}
+
+// drop ends a job that has not finished. A poll has by then noted rows that it never published.
+func (q *Queue) drop(j job) {
+	if q.poll != nil {
+		q.lookback = &lookback{}
+	}
+	q.end(j)
+}
+
+func (q *Queue) end(j job) {
+	a := q.running[j]
+	a.cancel()
+	q.scheduler.workersFor(a.task).busy--
+	delete(q.running, j)
+	if q.keyless != nil && q.keyless.job == j {
+		q.keyless = nil
+	}
+}

@@ -1,0 +1,116 @@
+package backfill
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/config"
+	"pgcdc/internal/store/requests"
+	"pgcdc/internal/store/state"
+)
+
+const (
+	reasonPeriodic = "it is reconciled periodically"
+	// maxQueuedKeyBytes bounds a table's record in the state.
+	maxQueuedKeyBytes = 4 * requests.MaxKeyBytes
+)
+
+// Queue is the backfills of one table: what is to be read, and the jobs that read it.
+// It keeps Copy, Queued, Stale, Keys, Poll and Failure of the table's state, so that
+// any job can be dropped and started again from there. Its caller has them saved.
+type Queue struct {
+	scheduler *Scheduler
+	stored    *state.Table
+	poll      *config.Poll
+
+	running map[job]assignment
+	// keyless is set while a keyless table's snapshot is being handed over.
+	keyless  *keylessRows
+	lookback *lookback
+	retryAt  time.Time
+	nextPoll time.Time
+}
+
+// NewQueue makes a table's queue. poll is set for a source that has no WAL.
+func (s *Scheduler) NewQueue(stored *state.Table, poll *config.Poll) *Queue {
+	return &Queue{scheduler: s, stored: stored, poll: poll, running: map[job]assignment{}, lookback: &lookback{}}
+}
+
+// Schedule starts a backfill. One of the whole table replaces the one under way,
+// whose rows may be out of date. A smaller one waits its turn.
+func (q *Queue) Schedule(r catalog.Repair) {
+	t := q.stored
+	if !q.keyed() || q.poll != nil {
+		r = catalog.Everything(r.Reason)
+	}
+	if t.Copy != nil && !r.All {
+		t.Queued = t.Queued.And(r)
+		return
+	}
+	q.Stop()
+	t.Copy, q.retryAt = &state.Copy{Repair: r, Started: time.Now().UTC()}, time.Time{}
+	if r.All {
+		t.Queued, t.Stale, t.Keys = catalog.Repair{}, catalog.Repair{}, nil
+	}
+	q.log("copying", "reason", r.Reason)
+}
+
+// Postpone notes a backfill that waits for a person to choose its time.
+func (q *Queue) Postpone(r catalog.Repair) { q.stored.Stale = q.stored.Stale.And(r) }
+
+// AddKeys has rows read again. If there are too many, the whole table is, and it
+// returns that backfill for the caller to schedule.
+func (q *Queue) AddKeys(keys []state.Key) (instead catalog.Repair) {
+	t, size := q.stored, 0
+	for _, list := range [][]state.Key{t.Keys, keys} {
+		for _, k := range list {
+			size += requests.KeyBytes(k)
+		}
+	}
+	many := catalog.Everything("many of its rows have to be read again")
+	switch {
+	case t.Queued.All:
+	case size <= maxQueuedKeyBytes && q.keyed():
+		t.Keys = append(t.Keys, keys...)
+	case t.Copy == nil:
+		return many
+	case t.Copy.All && t.Copy.Stage() == state.Planning: // it has yet to read anything
+	default:
+		t.Queued = many // starting again might never finish
+	}
+	return catalog.Repair{}
+}
+
+// Clear drops all that was to be read.
+func (q *Queue) Clear() {
+	q.Stop()
+	t := q.stored
+	t.Copy, t.Queued, t.Stale, t.Keys = nil, catalog.Repair{}, catalog.Repair{}, nil
+}
+
+// finishCopy ends a backfill that has nothing left to read or sweep, and starts the next.
+func (q *Queue) finishCopy() {
+	t := q.stored
+	if t.Copy == nil || t.Copy.Stage() != state.Finished {
+		return
+	}
+	q.log("copied", "rows", t.Copy.Rows, "took", time.Since(t.Copy.Started).Round(time.Millisecond))
+	queued := t.Queued
+	t.Copy, t.Queued = nil, catalog.Repair{}
+	if queued.Needed() {
+		q.Schedule(queued)
+	}
+}
+
+func (q *Queue) keyed() bool { return len(q.stored.History.Latest().Key) > 0 }
+
+// log keeps a polled source's routine backfills out of the usual log.
+func (q *Queue) log(message string, details ...any) {
+	level := slog.LevelInfo
+	if q.poll != nil && q.stored.Copy.Reason == reasonPeriodic {
+		level = slog.LevelDebug
+	}
+	slog.Log(context.Background(), level, message, append([]any{"table", q.stored.Name}, details...)...)
+}

@@ -1,0 +1,147 @@
+package table
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+
+	"pgcdc/catalog"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/engine/watch"
+	"pgcdc/internal/mapping/migration"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
+	"pgcdc/record"
+)
+
+// ApplyFindings applies what the catalog said of some tables at a watermark.
+func (s *Set) ApplyFindings(findings []watch.Finding, at record.Origin) error {
+	if err := s.reserveTopics(findings); err != nil {
+		return err
+	}
+	s.logUnowned(findings)
+	for _, f := range findings {
+		if err := s.Get(f.Name).observe(f, at); err != nil {
+			return err
+		}
+		s.env.Knowledge.Applied(f.Name)
+	}
+	s.env.Decoder.Unbind(nil) // a relation that was passed over may have a table now
+	return s.env.Writer.MakeRoom()
+}
+
+// reserveTopics makes the topics of many new tables with one request.
+func (s *Set) reserveTopics(findings []watch.Finding) error {
+	env := s.env
+	var specs []kafka.TopicSpec
+	var names []string
+	taken := env.takenTopics()
+	for _, f := range findings {
+		t := s.Get(f.Name)
+		if f.Table == nil || len(f.Table.Problems) > 0 || t.Latest() != nil || env.reserved[f.Name] != "" {
+			continue
+		}
+		name := topics.Name(env.Config.Name, f.Name, 1, taken)
+		env.reserved[f.Name], taken, names = name, append(taken, name), append(names, name)
+		specs = append(specs, topics.TableSpec(env.Config, name, len(f.Table.Shape.Key) > 0 || t.Polled()))
+	}
+	if len(specs) == 0 {
+		return nil
+	}
+	// A topic that exists is vetted when its table is placed on it.
+	existing, err := env.Kafka.DescribeTopics(env.ctx, names...)
+	if err != nil {
+		return err
+	}
+	return env.Topics.Create(env.ctx, slices.DeleteFunc(specs, func(spec kafka.TopicSpec) bool { return existing[spec.Name].Name != "" })...)
+}
+
+// logUnowned logs once what many tables of a role that owns nothing have in common.
+func (s *Set) logUnowned(findings []watch.Finding) {
+	var unowned catalog.Unowned
+	for _, f := range findings {
+		if f.Table == nil {
+			continue
+		}
+		for _, p := range f.Table.Problems {
+			if !slices.Contains(s.Get(f.Name).stored.Problems, p) {
+				unowned.Take(f.Name, p)
+			}
+		}
+	}
+	if len(unowned.Tables) > 0 {
+		logSkipped(unowned.Problem())
+	}
+}
+
+func logSkipped(p catalog.Problem) { slog.Warn("skipped until this is fixed: "+p.Cause, "fix", p.Fix) }
+
+// observe moves the table to the phase that a finding calls for.
+func (t *Table) observe(f watch.Finding, at record.Origin) error {
+	if err := t.drain(); err != nil {
+		return err
+	}
+	defer t.markChanged()
+	t.stored.Absent = f.Table == nil
+	t.watched, t.lastFinding = f.Table != nil, f.Table
+	switch {
+	case f.Table == nil:
+		t.leave(at)
+		return nil
+	case len(f.Table.Problems) > 0:
+		t.block(f.Table.Problems...)
+		return nil
+	}
+	err := t.confirm(f, at)
+	if problem, ok := errors.AsType[catalog.Problem](err); ok {
+		t.block(problem)
+		return nil
+	}
+	return err
+}
+
+// confirm enters the phase Confirmed.
+func (t *Table) confirm(f watch.Finding, at record.Origin) error {
+	seen := migration.Sighting{Shape: f.Table.Shape, Fingerprint: &f.Table.Fingerprint, EarlierRows: migration.RowsPresent}
+	switch {
+	case f.AtStart && t.env.SkipsFirstSnapshot && !t.Polled():
+		seen.EarlierRows = migration.RowsUnwanted
+	case f.Empty:
+		seen.EarlierRows = migration.RowsAbsent
+	}
+	s := t.stored
+	if !t.Polled() {
+		s.Poll = state.Poll{}
+	}
+	if err := t.migrate(seen, at); err != nil {
+		return err
+	}
+	t.setLeaves(state.LeavesOf(seen.Fingerprint), at.Position.Commit)
+	s.Fingerprint, s.Forgotten, s.Problems = seen.Fingerprint, "", nil
+	return nil
+}
+
+// block enters the phase Blocked.
+func (t *Table) block(problems ...catalog.Problem) {
+	for _, p := range problems {
+		// The stream still carries all changes of a table that the role cannot read.
+		if p.Kind != catalog.Unreadable || t.Polled() {
+			t.invalidate(p.Cause)
+		}
+		// The watcher logs failing writes itself, without waiting for the stream.
+		if !slices.Contains(t.stored.Problems, p) && p.Handover == "" && p.Kind != catalog.WritesFail {
+			logSkipped(p)
+		}
+	}
+	t.stored.Problems = problems
+}
+
+// leave enters the phase Gone.
+func (t *Table) leave(at record.Origin) {
+	slog.Info("the table is gone or no longer selected; its topic is kept", "table", t.Name())
+	t.invalidate("it was gone for a while")
+	t.setLeaves(nil, at.Position.Commit)
+	t.retire()
+	t.backfills.Clear()
+	t.stored.Problems = nil
+}

@@ -1,0 +1,51 @@
+package table
+
+import (
+	"log/slog"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/store/requests"
+	"pgcdc/internal/store/topics"
+)
+
+// Handle takes on the request at an offset of the control topic. The command that made
+// it watches the state for the rest.
+func (s *Set) Handle(r requests.Request, offset int64) error {
+	switch t := s.byName[r.Table]; {
+	case t == nil:
+	case r.Action == requests.Accept:
+		t.stored.Alarm = ""
+		t.markChanged()
+	case t.active == nil || t.Phase() == Gone:
+	case r.Action == requests.Snapshot:
+		t.schedule(catalog.Everything("it was asked for"))
+	case r.Action == requests.Repair || r.Action == requests.Retry:
+		return t.handleKeys(r, offset)
+	}
+	return nil
+}
+
+func (t *Table) handleKeys(r requests.Request, offset int64) error {
+	if r.Action == requests.Retry {
+		topic, err := t.env.deadLetters()
+		if err != nil {
+			return err
+		}
+		for _, k := range r.Keys {
+			t.env.Writer.Put(topic, topics.DeadLetter{Table: t.Name(), Key: k.Values}.RecordKey(), nil)
+		}
+	}
+	if r.Topic != t.active.route.Topic.Name {
+		return nil // the keys are of an earlier topic, and the present one was filled since
+	}
+	width := len(t.active.mapping.Key)
+	for i := range r.Keys {
+		r.Keys[i].Request = offset + 1
+		if width > 0 && len(r.Keys[i].Values) != width {
+			slog.Warn("ignoring a request whose keys do not fit the table", "table", t.Name(), "offset", offset)
+			return nil
+		}
+	}
+	t.readAgain(r.Keys)
+	return nil
+}

@@ -1,0 +1,168 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"pgcdc/catalog"
+	"pgcdc/decode"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/internal/engine/backfill"
+	"pgcdc/internal/engine/toast"
+	"pgcdc/internal/engine/watch"
+	"pgcdc/internal/mapping/migration"
+	"pgcdc/internal/store/commit"
+	"pgcdc/internal/store/schemas"
+	"pgcdc/internal/store/topics"
+	"pgcdc/record"
+)
+
+// Env is all that tables work with.
+type Env struct {
+	Config *config.Config
+	// Release is pgcdc's version.
+	Release string
+	// SkipsFirstSnapshot leaves out the rows that tables have when the pipeline starts.
+	SkipsFirstSnapshot bool
+
+	Decoder     *decode.Decoder
+	Writer      *commit.Writer
+	Kafka       *kafka.Client
+	Topics      *topics.Directory
+	Schemas     *schemas.Registrar
+	Backfills   *backfill.Scheduler
+	LargeValues *toast.Cache
+	Knowledge   *watch.Knowledge
+
+	// Synchronous reports whether Postgres's commits wait for pgcdc, which then must not
+	// wait for them to become visible.
+	Synchronous func() bool
+	// CountsOf returns a table's totals.
+	CountsOf func(record.Table) *Counts
+}
+
+// environment is an Env, and the little that the tables of a set share.
+type environment struct {
+	Env
+	ctx context.Context
+	// undrained has the tables with rows to publish.
+	undrained map[*Table]bool
+	// reserved has the topics that were made for tables that have no version yet.
+	reserved map[record.Table]string
+	// scratch is reused for the changes of each step.
+	scratch []record.Change
+}
+
+func (e *environment) takenTopics() []string {
+	return slices.AppendSeq(e.Writer.State().Topics(), maps.Values(e.reserved))
+}
+
+// Set is all the tables of one session.
+type Set struct {
+	env     *environment
+	byName  map[record.Table]*Table
+	ordered []*Table
+}
+
+// Load makes a set of the tables in the writer's state, ready to go on from there. ctx
+// bounds all that they do.
+func Load(ctx context.Context, env Env) (*Set, error) {
+	s := &Set{
+		env:    &environment{Env: env, ctx: ctx, undrained: map[*Table]bool{}, reserved: map[record.Table]string{}},
+		byName: map[record.Table]*Table{},
+	}
+	st := env.Writer.State()
+	var names []string
+	for _, stored := range st.Sorted() {
+		s.Get(stored.Name)
+		if len(stored.History) > 0 && !stored.Absent {
+			names = append(names, stored.History.Latest().Topic)
+		}
+	}
+	for _, lagging := range st.Checkpoint.Behind {
+		s.Get(lagging.Table).resume = lagging.Next
+	}
+	existing, err := env.Kafka.DescribeTopics(ctx, names...)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range s.ordered {
+		if err := t.load(existing); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (t *Table) load(existing map[string]kafka.Topic) error {
+	t.watched = !t.stored.Absent
+	if t.watched && t.Latest() != nil {
+		topic, exists := existing[t.Latest().Topic]
+		if exists && !topics.Replaced(t.stored.TopicID, topic.ID) {
+			t.env.Topics.Trust(topic)
+		}
+		err := t.activate()
+		if problem, refused := errors.AsType[catalog.Problem](err); refused && t.refusal != nil {
+			t.invalidate(problem.Cause)
+		} else if err != nil {
+			return err
+		}
+	}
+	// Versions do not store the setting poll, so a polled source is looked at in any case.
+	if t.Phase() == Confirmed && !t.Polled() {
+		t.lastFinding = &catalog.Table{Fingerprint: *t.stored.Fingerprint}
+	}
+	t.tellWatcher()
+	return nil
+}
+
+// Get returns the named table, and adds it if it is new.
+func (s *Set) Get(name record.Table) *Table {
+	if t := s.byName[name]; t != nil {
+		return t
+	}
+	env := s.env
+	t := &Table{
+		env: env, stored: env.Writer.State().Table(name), policy: migration.PolicyOf(env.Config, name),
+		counts: env.CountsOf(name), resume: env.Writer.Resumed(),
+	}
+	t.backfills = env.Backfills.NewQueue(t.stored, t.policy.Poll)
+	s.byName[name], s.ordered = t, append(s.ordered, t)
+	return t
+}
+
+// WithOID returns the table that a relation is now, as far as the set knows, or nil.
+func (s *Set) WithOID(oid uint32) *Table {
+	for _, stored := range s.env.Writer.State().TablesOf(oid) {
+		if v := stored.History.Latest(); v != nil && !stored.Absent && v.Shape.OID == oid {
+			return s.Get(stored.Name)
+		}
+	}
+	return nil
+}
+
+// WritesTo reports whether any table publishes to a topic.
+func (s *Set) WritesTo(topic string) bool {
+	return slices.ContainsFunc(s.ordered, func(t *Table) bool { return t.active != nil && t.active.route.Topic.Name == topic })
+}
+
+// Refusals lists the topics that tables are waiting for.
+func (s *Set) Refusals() (refusals []Refusal) {
+	for _, t := range s.ordered {
+		if t.refusal != nil && !t.stored.Absent {
+			refusals = append(refusals, *t.refusal)
+		}
+	}
+	return refusals
+}
+
+// LiftRefusal lets a table try its topic again.
+func (s *Set) LiftRefusal(name record.Table) {
+	if t := s.byName[name]; t != nil {
+		t.refusal = nil
+		t.askWatcher()
+	}
+}

@@ -1,0 +1,87 @@
+package watch
+
+import (
+	"sync"
+
+	"pgcdc/catalog"
+	"pgcdc/record"
+)
+
+// Known is what the loop knows of one table. It is never changed, only replaced.
+type Known struct {
+	// Watched says that the loop wants to hear if the table is gone.
+	Watched bool
+	// Table is the last finding that was applied. Nil asks for a finding in any case.
+	Table *catalog.Table
+	// History says whether the table has a topic, and what its columns were called.
+	History catalog.History
+}
+
+// Knowledge is the loop's view of its tables, which the watcher compares with the
+// catalog. The watcher cannot ask the loop for it, since it must go on unpublishing
+// unsafe tables while the loop waits for Kafka.
+type Knowledge struct {
+	mu    sync.Mutex
+	known map[record.Table]Known
+	// pending has the names with a finding on its way, which bounds them in a backlog.
+	pending map[record.Table]bool
+}
+
+// NewKnowledge knows no table.
+func NewKnowledge() *Knowledge {
+	return &Knowledge{known: map[record.Table]Known{}, pending: map[record.Table]bool{}}
+}
+
+// Set replaces what is known of a table.
+func (k *Knowledge) Set(name record.Table, known Known) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if known.Watched || len(known.History) > 0 {
+		k.known[name] = known
+	} else {
+		delete(k.known, name)
+	}
+}
+
+// Applied says that the loop has applied a table's finding, so that another may follow.
+func (k *Knowledge) Applied(name record.Table) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.pending, name)
+}
+
+func (k *Knowledge) of(name record.Table) Known {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.known[name]
+}
+
+func (k *Knowledge) historyOf(name record.Table) catalog.History { return k.of(name).History }
+
+func (k *Knowledge) expect(findings []Finding) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, f := range findings {
+		k.pending[f.Name] = true
+	}
+}
+
+// compare returns the tables that are not as known, and the watched names that no table has.
+func (k *Knowledge) compare(tables []*catalog.Table) (changed []*catalog.Table, gone []record.Table) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	present := make(map[record.Table]bool, len(tables))
+	for _, t := range tables {
+		present[t.Name] = true
+		last := k.known[t.Name].Table
+		if !k.pending[t.Name] && (last == nil || !Same(last, t)) {
+			changed = append(changed, t)
+		}
+	}
+	for name, known := range k.known {
+		if known.Watched && !present[name] && !k.pending[name] {
+			gone = append(gone, name)
+		}
+	}
+	return changed, gone
+}

@@ -1,0 +1,140 @@
+// Package migration decides what follows a change of a table: whether it gets a new
+// version or topic, and which of its rows must be sent again.
+//
+// The policy is a pure function. The running pipeline acts on its decisions, and
+// check --against prints them.
+package migration
+
+import (
+	"pgcdc/catalog"
+	"pgcdc/internal/config"
+	"pgcdc/internal/mapping"
+	"pgcdc/internal/store/state"
+	"pgcdc/record"
+)
+
+// Policy is the settings that bear on one table's migrations.
+type Policy struct {
+	Table    record.Table
+	Settings mapping.Settings
+	// Poll is set for a source that has no WAL.
+	Poll             *config.Poll
+	OnBreakingChange string
+}
+
+// PolicyOf returns a table's policy under the present settings.
+func PolicyOf(cfg *config.Config, table record.Table) Policy {
+	return Policy{table, mapping.SettingsOf(cfg, table), cfg.For(table).Poll, cfg.OnBreakingChange}
+}
+
+// Sighting is how a table was seen at some position.
+type Sighting struct {
+	Shape catalog.Shape
+	// Fingerprint is nil if the table was seen only in the stream.
+	Fingerprint *catalog.Fingerprint
+	// EarlierRows counts only when the catalog shows a table for the first time.
+	EarlierRows EarlierRows
+	// SchemaRefused says that the registry will not take this shape on the present topic.
+	SchemaRefused bool
+}
+
+// EarlierRows describes the rows of a new table that the stream does not carry.
+type EarlierRows uint8
+
+// The answers to whether there are such rows.
+const (
+	RowsUnwanted EarlierRows = iota
+	RowsAbsent
+	RowsPresent
+)
+
+// Action is what becomes of a table's versions.
+type Action string
+
+// The actions.
+const (
+	// Keep keeps the latest version, and fills in what is now known of its shape.
+	Keep Action = "keep"
+	// NewVersion adds a version on the present topic.
+	NewVersion Action = "new version"
+	// NewTopic adds a version on a topic that is yet to be named. A first version does too.
+	NewTopic Action = "new topic"
+	// Stop stops the pipeline before the change.
+	Stop Action = "stop"
+)
+
+// Decision is what to do about a sighting.
+type Decision struct {
+	Action Action
+	// Version has no position or schema ids yet.
+	Version    *catalog.Version
+	Difference catalog.Difference
+	// Fix gets the pipeline past a Stop.
+	Fix string
+
+	// Repair is the backfill that makes the topic equal the table again, if one is needed.
+	Repair catalog.Repair
+	// Urgent says that the topic is of no use without Repair, which therefore does not
+	// wait for a person under recopy: manual.
+	Urgent bool
+	// SweepIfUsed asks for a sweep if the topic has records, which another pipeline has then left.
+	SweepIfUsed bool
+}
+
+// Decide compares what is known of a table with a sighting, and changes neither. If
+// the settings do not fit the table, its error is a [catalog.Problem].
+func (p Policy) Decide(known *state.Table, seen Sighting) (d Decision, err error) {
+	d.Version, d.Difference, err = p.Plan(known.History, seen.Shape)
+	if err != nil {
+		return d, err
+	}
+	if seen.SchemaRefused {
+		d.Difference.Refuse("the registry refuses its schema")
+	}
+	switch {
+	case len(known.History) == 0:
+		d.Action, d.Version.Generation = NewTopic, 1
+	case seen.SchemaRefused && p.OnBreakingChange == config.BreakSameTopic:
+		d.Action, d.Fix = Stop, "relax the registry's compatibility for "+d.Version.Topic+"-value, or set on_breaking_change: new-topic"
+		return d, nil
+	default:
+		d.Action = ActionFor(d.Difference, p.OnBreakingChange)
+	}
+	if d.Action == Stop {
+		d.Fix = "set on_breaking_change to new-topic or same-topic, and start again; nothing is lost meanwhile"
+		return d, nil
+	}
+	if d.Action == NewTopic && len(known.History) > 0 {
+		if d.Version, err = p.Settings.PlanAfresh(p.Table, known.History, d.Version.Shape); err != nil {
+			return d, err
+		}
+		d.Version.Generation = known.History.Latest().Generation + 1
+	}
+	p.addRepairs(&d, known, seen)
+	return d, nil
+}
+
+// Plan works out the version that a shape would have on the table's present topic.
+func (p Policy) Plan(history catalog.History, shape catalog.Shape) (_ *catalog.Version, _ catalog.Difference, err error) {
+	if p.Poll != nil {
+		if shape, err = mapping.Polled(p.Table, shape, p.Poll); err != nil {
+			return nil, catalog.Difference{}, err
+		}
+	}
+	return p.Settings.Plan(p.Table, history, shape)
+}
+
+// ActionFor is the action for a difference between two versions.
+func ActionFor(d catalog.Difference, onBreakingChange string) Action {
+	switch {
+	case d.Class == catalog.Unchanged:
+		return Keep
+	case d.Class != catalog.Breaking:
+		return NewVersion
+	case onBreakingChange == config.BreakSameTopic && !d.KeyChanged: // no topic can hold two kinds of key
+		return NewVersion
+	case onBreakingChange == config.Stop:
+		return Stop
+	}
+	return NewTopic
+}

@@ -1,0 +1,84 @@
+package migration
+
+import (
+	"reflect"
+	"slices"
+
+	"pgcdc/catalog"
+	"pgcdc/internal/mapping"
+	"pgcdc/internal/store/state"
+)
+
+// addRepairs gathers every reason why a migration makes rows go out again.
+func (p Policy) addRepairs(d *Decision, known *state.Table, seen Sighting) {
+	switch previous := known.History.Latest(); {
+	case previous == nil || d.Action == Keep:
+	case d.Action == NewTopic:
+		d.add(catalog.Everything("it has a new topic"))
+		d.Urgent = true
+	case d.Difference.Class == catalog.Breaking || p.Poll != nil || mapping.Outdates(previous, d.Version):
+		d.add(catalog.Everything("what is published of it changed"))
+	}
+	if seen.Fingerprint == nil {
+		return // the stream cannot show what changed without row events
+	}
+
+	var silent catalog.Repair
+	switch {
+	case known.Fingerprint != nil:
+		if known.Copy != nil && !reflect.DeepEqual(keyOrder(&known.History.Latest().Shape), keyOrder(&d.Version.Shape)) {
+			d.add(known.Copy.Repair) // again, since its ranges are in the old key's order
+		}
+		silent = seen.Fingerprint.RepairSince(known.Fingerprint, d.onTopic(known.History))
+	case known.Forgotten != "":
+		silent = catalog.Everything(known.Forgotten)
+	case known.Copy != nil:
+	case seen.EarlierRows == RowsPresent:
+		d.add(catalog.Everything("it is new"))
+		d.Urgent = true
+	case seen.EarlierRows == RowsAbsent:
+		d.SweepIfUsed = len(d.Version.Key) > 0 || len(known.History) == 0
+	}
+	if !silent.Prune && lostLeaf(known, seen.Fingerprint) {
+		silent = silent.And(catalog.Repair{Reason: "a partition was detached or dropped", Prune: true})
+	}
+	d.add(silent)
+}
+
+func (d *Decision) add(r catalog.Repair) {
+	if r.Needed() {
+		d.Repair = d.Repair.And(r)
+	}
+}
+
+// onTopic is the versions that the table's topic has once the decision is carried out.
+func (d *Decision) onTopic(history catalog.History) catalog.History {
+	earlier := history.OnTopic()
+	switch d.Action {
+	case NewTopic:
+		earlier = nil
+	case Keep:
+		earlier = earlier[:len(earlier)-1]
+	case NewVersion, Stop:
+	}
+	return append(slices.Clone(earlier), d.Version)
+}
+
+// keyOrder is all that the order of a shape's keys depends on.
+func keyOrder(shape *catalog.Shape) (columns []catalog.Column) {
+	for _, c := range shape.Named(shape.Key) {
+		columns = append(columns, catalog.Column{Number: c.Number, Collation: c.Collation, Type: catalog.Type{OID: c.Type.OID}})
+	}
+	return columns
+}
+
+// lostLeaf also finds a partition that came and went between two fingerprints.
+func lostLeaf(known *state.Table, now *catalog.Fingerprint) bool {
+	attached := state.LeavesOf(now)
+	for oid, spans := range known.Leaves {
+		if spans.Open() && !attached[oid] {
+			return true
+		}
+	}
+	return false
+}

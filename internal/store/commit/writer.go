@@ -1,0 +1,158 @@
+// Package commit is the one way by which records and state reach Kafka. The running
+// pipeline, a replay and a load each have one [Writer].
+//
+// Every transaction carries the checkpoint that covers its records, and whatever else
+// of the state has changed. So after any crash the state says exactly what the topics
+// hold. A commit can begin only inside a method that says so, and callers call those
+// only between two changes.
+package commit
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"pgcdc/emit"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
+	"pgcdc/record"
+)
+
+// Writer fills one transaction while the one before it commits. It is used by one
+// goroutine, and is of no more use after a failed commit.
+type Writer struct {
+	ctx        context.Context
+	kafka      *kafka.Client
+	emitter    *emit.Emitter
+	state      *state.State
+	stateTopic *kafka.Topic
+	hooks      Hooks
+
+	// resumed is the checkpoint's position when the writer began.
+	resumed record.Position
+	point   Point
+	// sourceTime is the time that the source has reached, and zero until that is known.
+	sourceTime time.Time
+
+	open transaction
+	// sending is nil unless a commit is in flight.
+	sending   *transaction
+	lastBegan time.Time
+	// committed is the LSN before which every table's changes are in Kafka.
+	committed atomic.Uint64
+}
+
+// Point is where the source stands. Every change before it has been added to the
+// writer, or waits in a table that [Hooks.Lagging] lists.
+type Point struct {
+	Position record.Position
+	// OpenXID is the Postgres transaction that the point lies in, or 0 between two.
+	OpenXID uint32
+}
+
+// Hooks tie a writer to its caller. Either may be nil.
+type Hooks struct {
+	// Lagging lists the tables that have unpublished changes before a position.
+	Lagging func(next record.Position) []state.Behind
+	// Committed is told of each commit, and how long it took.
+	Committed func(checkpoint state.Checkpoint, took time.Duration)
+}
+
+// Open fences every earlier writer of a name, and reads the state as they have left
+// it. Opening is bound by ctx, and the writer's commits by life.
+func Open(ctx, life context.Context, client *kafka.Client, name string, stateTopic *kafka.Topic, states *state.Reader) (*Writer, error) {
+	producer, err := client.NewProducer(ctx, topics.TransactionalID(name))
+	if err != nil {
+		return nil, err
+	}
+	st, err := states.ReadAsOwner(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	producer.Succeed(st.Checkpoint.Transaction)
+	return &Writer{
+		ctx: life, kafka: client, emitter: emit.NewEmitter(producer), state: st, stateTopic: stateTopic,
+		resumed: st.Checkpoint.Next, open: newTransaction(),
+	}, nil
+}
+
+// SetHooks replaces the writer's hooks.
+func (w *Writer) SetHooks(hooks Hooks) { w.hooks = hooks }
+
+// State is the state that the next commit will save. The checkpoint's position, time
+// and lagging tables are the writer's to set.
+func (w *Writer) State() *state.State { return w.state }
+
+// BeginAt starts the state afresh at a new slot; see [state.State.BeginAt].
+func (w *Writer) BeginAt(lsn record.LSN) {
+	w.state.BeginAt(lsn)
+	w.resumed = w.state.Checkpoint.Next
+}
+
+// Reach moves the source's point.
+func (w *Writer) Reach(p Point) { w.point = p }
+
+// ReachTime notes the time that the source has reached.
+func (w *Writer) ReachTime(t time.Time) { w.sourceTime = t }
+
+// ReachRequest notes the offset of the next request, and has it committed, since a
+// command may be waiting to see it.
+func (w *Writer) ReachRequest(next int64) {
+	w.state.Checkpoint.Control = next
+	w.RequestCommit()
+}
+
+// Point is where the source stands. It is before [Writer.Resumed] while the changes
+// of a lagging table are read again.
+func (w *Writer) Point() Point { return w.point }
+
+// SourceTime is the last time passed to [Writer.ReachTime].
+func (w *Writer) SourceTime() time.Time { return w.sourceTime }
+
+// Resumed is the first position that earlier writers did not publish, but for lagging tables.
+func (w *Writer) Resumed() record.Position { return w.resumed }
+
+// Next is the position of the next checkpoint, which never moves back.
+func (w *Writer) Next() record.Position { return w.resumed.Max(w.point.Position) }
+
+// Acknowledgeable is the LSN before which Postgres may discard its WAL. Any goroutine
+// may call it.
+func (w *Writer) Acknowledgeable() record.LSN { return record.LSN(w.committed.Load()) }
+
+// Put adds a plain record for a topic's first partition.
+func (w *Writer) Put(topic *kafka.Topic, key, value []byte) { w.emitter.Put(topic, key, value) }
+
+// Publish adds changes, each whole or not at all. Its error is an [*emit.RowError].
+func (w *Writer) Publish(route *emit.Route, changes []record.Change) error {
+	return w.emitter.Publish(route, changes)
+}
+
+// Delete adds a delete for each key.
+func (w *Writer) Delete(route *emit.Route, keys []record.Row, at record.Origin) error {
+	changes := make([]record.Change, len(keys))
+	for i, key := range keys {
+		changes[i] = record.Change{Origin: at, Op: record.Delete, Before: key, KeyOnly: true}
+	}
+	return w.Publish(route, changes)
+}
+
+// DeleteAll publishes a TRUNCATE by deleting every key that a topic holds from some
+// offsets on. It returns the offsets before which no key is left.
+//
+// It commits as it goes, with the checkpoint still before the TRUNCATE. Run again
+// after a crash, it finds only the keys that are left.
+func (w *Writer) DeleteAll(route *emit.Route, from []int64, at record.Origin) (emptied []int64, deleted int, err error) {
+	if err := w.CommitNow(); err != nil {
+		return nil, 0, err
+	}
+	scan := topics.Scan{Kafka: w.kafka, Topic: route.Topic.Name, Codec: route.Codec, From: from}
+	emptied, err = scan.Stale(w.ctx, func(keys []record.Row) error {
+		deleted += len(keys)
+		if err := w.Delete(route, keys, at); err != nil {
+			return err
+		}
+		return w.MakeRoom()
+	})
+	return emptied, deleted, err
+}

@@ -1,0 +1,122 @@
+package topics
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"pgcdc/catalog"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/record/fault"
+)
+
+// Directory holds the topics that a pipeline may write to: those that it has made,
+// has used before, or has vetted. It is used by one goroutine.
+type Directory struct {
+	cfg      *config.Config
+	kafka    *kafka.Client
+	admitted map[string]*kafka.Topic
+	// hadBrokers says that the cluster has had enough brokers for the pipeline's topics.
+	hadBrokers bool
+}
+
+// NewDirectory makes an empty directory.
+func NewDirectory(cfg *config.Config, client *kafka.Client) *Directory {
+	return &Directory{cfg: cfg, kafka: client, admitted: map[string]*kafka.Topic{}}
+}
+
+// WaitForBrokers makes a lack of brokers an outage from now on, and no longer a wrong setting.
+func (d *Directory) WaitForBrokers() { d.hadBrokers = true }
+
+// Lookup returns an admitted topic, or nil.
+func (d *Directory) Lookup(name string) *kafka.Topic { return d.admitted[name] }
+
+// Trust admits a topic that the pipeline has written to before.
+func (d *Directory) Trust(topic kafka.Topic) { d.admitted[topic.Name] = &topic }
+
+// Remove withdraws a topic's admission.
+func (d *Directory) Remove(name string) { delete(d.admitted, name) }
+
+// IDs returns the id of each admitted topic, by name.
+func (d *Directory) IDs() map[string]string {
+	ids := make(map[string]string, len(d.admitted))
+	for name, topic := range d.admitted {
+		ids[name] = topic.ID
+	}
+	return ids
+}
+
+// Admit admits a topic if it exists, or fails with a [catalog.Problem]. usedID is
+// the id of the topic that the pipeline has used under that name, if any.
+func (d *Directory) Admit(ctx context.Context, spec kafka.TopicSpec, usedID string) (err error) {
+	topic := d.admitted[spec.Name]
+	if topic != nil {
+		err = RequireFit(d.cfg, *topic, spec)
+	} else {
+		topic, err = FindAndVet(ctx, d.cfg, d.kafka, spec, usedID)
+	}
+	if err != nil {
+		d.Remove(spec.Name)
+	} else if topic != nil {
+		d.admitted[spec.Name] = topic
+	}
+	return err
+}
+
+// Create makes those of the topics that have not been admitted.
+func (d *Directory) Create(ctx context.Context, specs ...kafka.TopicSpec) error {
+	specs = slices.DeleteFunc(specs, func(spec kafka.TopicSpec) bool { return d.admitted[spec.Name] != nil })
+	if len(specs) == 0 {
+		return nil
+	}
+	made, err := d.kafka.EnsureTopics(ctx, specs...)
+	for _, topic := range made {
+		d.Trust(topic)
+	}
+	if errors.Is(err, kafka.ErrTooFewBrokers) && d.hadBrokers {
+		return errors.New(err.Error()) // which is no longer permanent
+	}
+	return err
+}
+
+// EnsureOwn prepares topics that belong to no table, and refuses one of another
+// program that the pipeline would write notices to. Two need no vetting: reading the
+// state shows whose it is, and the pipeline never writes requests.
+func (d *Directory) EnsureOwn(ctx context.Context, specs ...kafka.TopicSpec) error {
+	for _, spec := range specs {
+		if d.admitted[spec.Name] != nil || spec.Name == State(d.cfg.Name) || spec.Name == Control(d.cfg.Name) {
+			continue
+		}
+		err := d.Admit(ctx, spec, "")
+		if problem, refused := errors.AsType[catalog.Problem](err); refused {
+			// As a Problem it would hold up only one table.
+			return fault.Permanent(errors.New(problem.Cause), problem.Fix)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return d.Create(ctx, specs...)
+}
+
+// FindAndVet is [Vet] for a topic that may not exist, in which case it returns nil.
+// It does not read the topic with usedID, which the pipeline has written to before.
+func FindAndVet(ctx context.Context, cfg *config.Config, client *kafka.Client, spec kafka.TopicSpec, usedID string) (*kafka.Topic, error) {
+	described, err := client.DescribeTopics(ctx, spec.Name)
+	topic, exists := described[spec.Name]
+	if !exists {
+		return nil, err
+	}
+	if usedID != "" && topic.ID == usedID {
+		return &topic, RequireFit(cfg, topic, spec)
+	}
+	err = Vet(ctx, cfg, client, topic, spec)
+	if errors.Is(err, kafka.ErrNoTopic) {
+		return nil, nil // it has just been deleted, as the fix for a foreign topic advises
+	}
+	return &topic, err
+}
+
+// Replaced reports whether two ids show that a topic was made anew. Old brokers give none.
+func Replaced(id, now string) bool { return id != "" && now != "" && id != now }
