@@ -80,6 +80,45 @@ linters:
           files: ["${base-path}/emit/**", "!$test"]
           allow: [pgcdc/record, pgcdc/emit]
           deny: [{pkg: pgcdc/, desc: emit imports only record}]
+        settings:
+          list-mode: lax
+          files: ["${base-path}/internal/config/**", "${base-path}/internal/mapping/*.go", "!$test"]
+          allow: [pgcdc/internal/config]
+          deny: [{pkg: pgcdc/internal/, desc: config and mapping lie beneath every layer}]
+        migration:
+          list-mode: lax
+          files: ["${base-path}/internal/mapping/migration/**", "!$test"]
+          allow: [pgcdc/internal/config, pgcdc/internal/mapping, pgcdc/internal/store/state]
+          deny:
+            - {pkg: pgcdc/internal/, desc: the policy is a pure function of settings and state}
+            - {pkg: pgcdc/emit, desc: the policy does no I/O}
+            - {pkg: context, desc: the policy does no I/O}
+        source:
+          list-mode: lax
+          files: ["${base-path}/internal/source/**", "!$test"]
+          allow: [pgcdc/internal/config, pgcdc/internal/mapping$, pgcdc/internal/source]
+          deny:
+            - {pkg: pgcdc/internal/, desc: source imports only config and mapping}
+            - {pkg: pgcdc/emit, desc: source knows nothing of Kafka}
+        store:
+          list-mode: lax
+          files: ["${base-path}/internal/store/**", "!$test"]
+          allow: [pgcdc/internal/config, pgcdc/internal/store]
+          deny: [{pkg: pgcdc/internal/, desc: store imports only config}]
+        engine:
+          list-mode: lax
+          files: ["${base-path}/internal/engine/**", "!$test"]
+          deny:
+            - {pkg: pgcdc/internal/command, desc: the engine and the commands share only the layers beneath them}
+            - {pkg: pgcdc/emit/avro, desc: the engine knows no encoding}
+        engine-parts:
+          list-mode: lax
+          files: ["${base-path}/internal/engine/{backfill,toast,watch,server}/**", "!$test"]
+          deny: [{pkg: pgcdc/internal/engine, desc: "these know neither each other, nor tables, nor the loop"}]
+        command:
+          list-mode: lax
+          files: ["${base-path}/internal/command/**", "!$test"]
+          deny: [{pkg: pgcdc/internal/engine, desc: the engine and the commands share only the layers beneath them}]
         testbed:
           list-mode: lax
           files: ["${base-path}/internal/test/testbed/**"]
@@ -89,17 +128,7 @@ linters:
             - {pkg: github.com/segmentio/kafka-go, desc: the checker shares no client with what it checks}
         product:
           list-mode: lax
-          files:
-            - $all
-            - "!$test"
-            - "!${base-path}/internal/test/testbed/**"
-            - "!${base-path}/internal/test/demo/**"
-            - "!${base-path}/internal/test/rig/**"
-            - "!${base-path}/internal/test/bench/**"
-            - "!${base-path}/internal/test/torture/**"
-            - "!${base-path}/internal/test/interop/**"
-            - "!${base-path}/examples/**"
+          files: [$all, "!$test", "!${base-path}/internal/test/**", "!${base-path}/examples/**"]
           deny:
             - {pkg: github.com/twmb/franz-go, desc: "franz-go is the independent reader, and stays out of the binary"}
-            - {pkg: pgcdc/internal/test/testbed, desc: the testbed would bring franz-go into the binary}
-            - {pkg: pgcdc/internal/test/rig, desc: the rig would bring franz-go into the binary}
+            - {pkg: pgcdc/internal/test, desc: the test rigs would bring franz-go into the binary}

@@ -1,0 +1,183 @@
+package table
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"pgcdc/catalog"
+	"pgcdc/decode"
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
+	"pgcdc/internal/engine/backfill"
+	"pgcdc/internal/engine/toast"
+	"pgcdc/internal/engine/watch"
+	"pgcdc/internal/store/commit"
+	"pgcdc/internal/store/requests"
+	"pgcdc/internal/store/schemas"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
+	"pgcdc/internal/test/sketch"
+	"pgcdc/record"
+)
+
+// stage plays the loop for one table. It starts no job, so backfills stay scheduled.
+type stage struct {
+	*testing.T
+	cfg    *config.Config
+	client *kafka.Client
+	set    *Set
+	lsn    record.LSN
+}
+
+func newStage(t *testing.T) *stage {
+	s := &stage{T: t, cfg: config.Default(), lsn: 100}
+	s.cfg.Name = "shop"
+	_, s.client = sketch.Kafka(t)
+	s.start()
+	return s
+}
+
+func (s *stage) start() {
+	ctx, directory := s.Context(), topics.NewDirectory(s.cfg, s.client)
+	require.NoError(s, directory.EnsureOwn(ctx, topics.StateSpec(s.cfg, "shop"), topics.SchemasSpec(s.cfg)))
+	writer, err := commit.Open(ctx, ctx, s.client, "shop", directory.Lookup("shop.state"), state.NewReader("shop"))
+	require.NoError(s, err)
+	writer.State().Source.System = "1"
+	registrar, err := schemas.New(s.cfg)
+	require.NoError(s, err)
+	registrar.Builtin().Load(writer.State().Schemas)
+	s.set, err = Load(ctx, Env{
+		Config: s.cfg, Decoder: &decode.Decoder{}, Writer: writer, Kafka: s.client, Topics: directory, Schemas: registrar,
+		Backfills: backfill.NewScheduler(ctx, s.cfg, nil, s.client, writer), LargeValues: toast.NewCache(nil), Knowledge: watch.NewKnowledge(),
+		Synchronous: func() bool { return false }, CountsOf: func(record.Table) *Counts { return &Counts{} },
+	})
+	require.NoError(s, err)
+	writer.SetHooks(commit.Hooks{Lagging: s.set.Lagging})
+}
+
+func (s *stage) advance() record.Origin {
+	s.lsn += 100
+	at := record.Origin{Position: record.Position{Commit: s.lsn}}
+	s.set.env.Writer.Reach(commit.Point{Position: at.Position})
+	return at
+}
+
+func (s *stage) find(table *catalog.Table, empty bool) error {
+	return s.set.ApplyFindings([]watch.Finding{{Name: sketch.Name, Table: table, Empty: empty}}, s.advance())
+}
+
+func (s *stage) do(line sketch.Line) error {
+	t := s.set.Get(sketch.Name)
+	switch line.Verb {
+	case "catalog", "empty":
+		return s.find(sketch.Table(s, line.Rest), line.Verb == "empty")
+	case "gone":
+		return s.find(nil, false)
+	case "problem":
+		return s.find(&catalog.Table{Problems: []catalog.Problem{{Kind: catalog.ProblemKind(line.Rest), Cause: "it was " + line.Rest}}}, false)
+	case "stream":
+		_, err := t.Bind(&catalog.Relation{}, false, s.advance(), func() (catalog.Shape, error) { return sketch.Table(s, line.Rest).Shape, nil })
+		return err
+	case "doubt":
+		return t.Doubt(line.Rest)
+	case "request":
+		return s.set.Handle(requests.Request{Table: sketch.Name, Action: requests.Action(line.Rest)}, 0)
+	case "recopy":
+		s.cfg.Recopy = line.Rest
+	case "timestamptz":
+		s.cfg.Timestamptz = line.Rest
+	case "delete":
+		return s.client.DeleteTopics(s.Context(), line.Rest)
+	default:
+		require.Equal(s, "restart", line.Verb)
+		s.start()
+	}
+	return nil
+}
+
+// describe reads the stored part back from Kafka, so a change that is not marked does not show.
+func (s *stage) describe() string {
+	require.NoError(s, s.set.env.Writer.CommitNow())
+	st, err := state.NewReader("shop").Read(s.Context(), s.client)
+	require.NoError(s, err)
+	stored, words := st.Table(sketch.Name), []string{string(s.set.Get(sketch.Name).Phase())}
+	if v := stored.History.Latest(); v != nil {
+		words = append(words, fmt.Sprintf("v%d on %s", v.Number, v.Topic))
+	}
+	if stored.Alarm != "" {
+		words = append(words, "alarm")
+	}
+	if stored.Forgotten != "" {
+		words = append(words, "invalidated: "+stored.Forgotten)
+	}
+	if stored.Stale.Needed() {
+		words = append(words, "stale: "+stored.Stale.Reason)
+	}
+	if stored.Copy != nil {
+		words = append(words, "backfill: "+stored.Copy.Reason)
+	}
+	return strings.Join(words, ", ")
+}
+
+// Each command prints the table as it is afterwards.
+func TestPhases(t *testing.T) {
+	sketch.Run(t, "testdata/phases.txt", func(t *testing.T, lines []sketch.Line) (out []string) {
+		s := newStage(t)
+		for _, line := range lines {
+			require.NoError(t, s.do(line))
+			out = append(out, s.describe())
+		}
+		return out
+	})
+}
+
+// The directory lacks the topic, as a broker that lags would leave it.
+func TestTopicThatABrokerMissedIsNotFilledAgain(t *testing.T) {
+	s := newStage(t)
+	require.NoError(t, s.find(sketch.Table(t, "id:int*"), true))
+	table := s.set.Get(sketch.Name)
+	s.set.env.Topics.Remove(table.Latest().Topic)
+	_, lost, err := table.openTopic(table.Latest())
+	require.NoError(t, err)
+	require.False(t, lost)
+}
+
+// message builds a pgoutput message from integers, bytes and strings.
+func message(parts ...any) (data []byte) {
+	for _, part := range parts {
+		if text, ok := part.(string); ok {
+			part = []byte(text)
+		}
+		data, _ = binary.Append(data, binary.BigEndian, part)
+	}
+	return data
+}
+
+func TestPipelineStopsJustBeforeARowThatItCannotPublish(t *testing.T) {
+	s := newStage(t)
+	require.NoError(t, s.find(sketch.Table(t, "id:int* v:text"), true))
+	table, decoder := s.set.Get(sketch.Name), s.set.env.Decoder
+	table.active.route.Topic.MaxMessageBytes = 10_000
+	feed := func(parts ...any) {
+		_, err := decoder.Decode(1, message(parts...))
+		require.NoError(t, err)
+	}
+	feed("B", uint64(900), uint64(0), uint32(7))
+	feed("R", uint32(1), "public\x00t\x00d", uint16(2), "\x01id\x00", uint32(23), int32(0), "\x00v\x00", uint32(25), int32(0))
+	require.NoError(t, decoder.Bind(1, table.active.mapping.Target, decode.Forever))
+	for id, size := range []int{1, 20_000, 1} {
+		feed("I", uint32(1), "N", uint16(2), "t", uint32(1), fmt.Sprint(id), "t", uint32(size), strings.Repeat("x", size))
+	}
+	s.set.env.Writer.Reach(commit.Point{Position: decoder.Origin().Position, OpenXID: 7})
+	require.ErrorContains(t, s.set.Flush(), "the row with key (1)")
+
+	s.start()
+	require.Equal(t, record.Position{Commit: 900, Ordinal: 1}, s.set.Get(sketch.Name).Resume())
+	published := 0
+	sketch.Records(t, s.client, "shop.public.t", func(kafka.Record) { published++ })
+	require.Equal(t, 1, published)
+}
