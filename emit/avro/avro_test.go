@@ -204,7 +204,12 @@ func BenchmarkCodec(b *testing.B) {
 	change := sampleChange(b, codec)
 	value, err := codec.AppendValue(nil, &change, 1)
 	require.NoError(b, err)
+	native, _, err := generic.NativeFromBinary(value[5:])
+	require.NoError(b, err)
+	buffer, err := generic.BinaryFromNative(nil, native)
+	require.NoError(b, err)
 	for name, run := range map[string]func(){
+		"goavro encode": func() { buffer, _ = generic.BinaryFromNative(buffer[:0], native) },
 		"encode":        func() { value, _ = codec.AppendValue(value[:0], &change, 1) },
 		"decode":        func() { _, _, _ = codec.DecodeValue(value) },
 		"goavro decode": func() { _, _, _ = generic.NativeFromBinary(value[5:]) },

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"pgcdc/record/fault"
 
 	"github.com/klauspost/compress/snappy/xerial"
+	"github.com/pierrec/lz4/v4"
 	"github.com/segmentio/kafka-go/compress"
 )
 
@@ -29,13 +31,13 @@ func compressionNamed(name string) (compress.Compression, error) {
 	}
 }
 
-// appendCompressed appends src to dst. The libraries pool their compressors.
+// appendCompressed appends src to dst. kafka-go pools the compressors that it makes.
 func appendCompressed(dst, src []byte, compression compress.Compression) ([]byte, error) {
 	switch compression {
 	case compress.None:
 		return append(dst, src...), nil
 	case compress.Lz4:
-		return appendLZ4(dst, src), nil
+		return appendLZ4(dst, src)
 	default:
 		buffer := bytes.NewBuffer(dst)
 		writer := compression.Codec().NewWriter(buffer)
@@ -43,6 +45,28 @@ func appendCompressed(dst, src []byte, compression compress.Compression) ([]byte
 		err = errors.Join(err, writer.Close())
 		return buffer.Bytes(), err
 	}
+}
+
+var (
+	lz4Writers = sync.Pool{New: func() any { return lz4.NewWriter(nil) }}
+	lz4Options = []lz4.Option{lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false)}
+)
+
+// appendLZ4 does not use kafka-go's codec, whose 4 MiB blocks make the reader of
+// even a small batch set megabytes aside. The batch has its own checksum.
+func appendLZ4(dst, src []byte) ([]byte, error) {
+	buffer, writer := bytes.NewBuffer(dst), lz4Writers.Get().(*lz4.Writer)
+	writer.Reset(buffer)
+	defer func() {
+		writer.Reset(nil) // or the pool would keep dst alive
+		lz4Writers.Put(writer)
+	}()
+	if err := writer.Apply(lz4Options...); err != nil {
+		return nil, err
+	}
+	_, err := writer.Write(src)
+	err = errors.Join(err, writer.Close())
+	return buffer.Bytes(), err
 }
 
 // decompress returns the content of src, which is src itself or lies in buffer.

@@ -15,6 +15,12 @@
 // Requests that only read are retried for a bounded time while leaders and
 // coordinators move. When no broker answers at all, calls fail without waiting.
 //
+// kafka-go's Writer cannot be used, because it writes no producer id, epoch or
+// sequence into a batch, and so cannot write in a transaction. Its record sets also
+// allocate for each record. So record batches are written and parsed here, and
+// BenchmarkRecordBatch runs both beside kafka-go's. Compression and the choice of
+// a partition are the libraries'.
+//
 // The package keeps its own connections rather than kafka-go's Transport, which
 // routes by a cache of the whole cluster's metadata that cannot be refreshed on
 // demand, looks up the coordinator before every transactional request, and

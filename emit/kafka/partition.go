@@ -1,8 +1,10 @@
 package kafka
 
 import (
-	"encoding/binary"
 	"fmt"
+	"sync/atomic"
+
+	kafkago "github.com/segmentio/kafka-go"
 )
 
 type partitionID struct {
@@ -19,22 +21,22 @@ func PartitionOf(key []byte, partitions int) int {
 	if partitions <= 1 {
 		return 0
 	}
-	return int(murmur2(key) & 0x7fffffff % uint32(partitions))
+	// Consistent hashes a nil key like an empty one, where the default picks at random.
+	return kafkago.Murmur2Balancer{Consistent: true}.Balance(kafkago.Message{Key: key}, partitionNumbers(partitions)...)
 }
 
-func murmur2(data []byte) uint32 {
-	const seed, m = 0x9747b28c, 0x5bd1e995
-	h := seed ^ uint32(len(data))
-	for ; len(data) >= 4; data = data[4:] {
-		k := binary.LittleEndian.Uint32(data) * m
-		h = h*m ^ (k^k>>24)*m
+// sharedNumbers holds 0, 1, 2 and so on. A stored slice is never changed.
+var sharedNumbers atomic.Pointer[[]int]
+
+// partitionNumbers returns 0 to n-1. It allocates only for a larger n than any before.
+func partitionNumbers(n int) []int {
+	if numbers := sharedNumbers.Load(); numbers != nil && len(*numbers) >= n {
+		return (*numbers)[:n]
 	}
-	if len(data) > 0 {
-		for i, b := range data {
-			h ^= uint32(b) << (8 * i)
-		}
-		h *= m
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
 	}
-	h = (h ^ h>>13) * m
-	return h ^ h>>15
+	sharedNumbers.Store(&numbers)
+	return numbers
 }

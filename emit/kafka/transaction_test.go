@@ -31,6 +31,12 @@ func TestPartitionOfAgreesWithFranzGo(t *testing.T) {
 	}
 }
 
+func TestNilKeyGoesWhereAnEmptyOneDoes(t *testing.T) {
+	for partitions := 1; partitions <= 100; partitions++ {
+		require.Equal(t, PartitionOf([]byte{}, partitions), PartitionOf(nil, partitions))
+	}
+}
+
 func TestAppendDoesNotAllocate(t *testing.T) {
 	topics := []*Topic{{Name: "a", Partitions: 6}, {Name: "b", Partitions: 1, MaxMessageBytes: 2000}}
 	data := noise(300)
