@@ -14,7 +14,7 @@ func (d *Decoder) change(op record.Op, r *reader) error {
 	if !d.open {
 		return errOutside
 	}
-	rel, err := d.relation(r)
+	rel, err := d.relation(r.uint32())
 	switch {
 	case err != nil:
 		return err

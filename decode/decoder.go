@@ -101,19 +101,18 @@ func (d *Decoder) dispatch(kind byte, r *reader) error {
 	case 'C':
 		return d.commit(r)
 	case 'R':
-		d.describe(r)
+		return d.describe(r)
 	case 'T':
 		return d.truncate(r)
 	case 'M':
-		d.message(r)
-	case 'Y': // a type's name: the catalog knows more
-		_, _, _ = r.uint32(), r.string(), r.string()
-	case 'O': // a replication origin: such changes count like any other
-		_, _ = r.uint64(), r.string()
+		return d.message(r)
+	case 'Y':
+		return skipType(r)
+	case 'O':
+		return skipOrigin(r)
 	default:
 		return errors.New("pgoutput version 1 has no such message")
 	}
-	return nil
 }
 
 func (d *Decoder) begin(r *reader) error {
@@ -135,28 +134,4 @@ func (d *Decoder) commit(r *reader) error {
 	d.origin.Position = record.Position{Commit: end}
 	d.open, d.event.Kind = false, Commit
 	return nil
-}
-
-func (d *Decoder) truncate(r *reader) error {
-	if !d.open {
-		return errOutside
-	}
-	count, _ := r.uint32(), r.byte()
-	d.event.Kind, d.event.Relations = Truncate, nil
-	for range count {
-		rel, err := d.relation(r)
-		if err != nil {
-			return err
-		}
-		d.event.Relations = append(d.event.Relations, rel.Relation)
-	}
-	d.origin.Position.Ordinal++
-	return nil
-}
-
-func (d *Decoder) message(r *reader) {
-	flags, _, prefix, content := r.byte(), r.uint64(), r.string(), r.counted()
-	if transactional := flags&1 != 0; transactional && d.open {
-		d.event.Kind, d.event.Prefix, d.event.Content = Message, prefix, string(content)
-	}
 }

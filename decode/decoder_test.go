@@ -1,8 +1,10 @@
 package decode_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -151,6 +153,18 @@ func TestMalformedMessages(t *testing.T) {
 	fails(message('D', oid, byte('N'), tuple("1", nil)), "wrong marker")
 	fails(message('S', uint32(1), byte(1)), "no such message")
 	fails(begin, "inside another")
+	// A prefix with no end, whose first bytes pglogrepl reads as a length that fits.
+	fails(message('M', byte(1), uint64(0), bytes.Repeat([]byte{1}, 0x010101+5)), "truncated")
+}
+
+func TestDamagedCountIsNotAllocated(t *testing.T) {
+	d := bound(t, text)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := d.Decode(1, message('T', uint32(1<<24), byte(0), oid))
+	runtime.ReadMemStats(&after)
+	require.ErrorContains(t, err, "truncated")
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(1<<20))
 }
 
 var (
@@ -178,17 +192,39 @@ func TestDecodingDoesNotAllocate(t *testing.T) {
 	require.Zero(t, testing.AllocsPerRun(10, run))
 }
 
+// pglogrepl does less here than the decoder: it leaves every value as text.
 func BenchmarkDecode(b *testing.B) {
-	d, insert := bound(b, twelveTypes...), message('I', oid, byte('N'), twelveValues)
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		if _, err := d.Decode(1, insert); err != nil {
-			b.Fatal(err)
+	besidePglogrepl(b, bound(b, twelveTypes...), message('I', oid, byte('N'), twelveValues))
+}
+
+func BenchmarkBeginAndCommit(b *testing.B) {
+	besidePglogrepl(b, &decode.Decoder{}, begin, commit)
+}
+
+func besidePglogrepl(b *testing.B, d *decode.Decoder, messages ...[]byte) {
+	b.Run("ours", func(b *testing.B) {
+		b.ReportAllocs()
+		for i := 0; b.Loop(); i++ {
+			for _, m := range messages {
+				if _, err := d.Decode(1, m); err != nil {
+					b.Fatal(err)
+				}
+			}
+			if i%1000 == 0 {
+				d.Reset()
+			}
 		}
-		if i%1000 == 0 {
-			d.Reset()
+	})
+	b.Run("pglogrepl", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			for _, m := range messages {
+				if _, err := pglogrepl.Parse(m); err != nil {
+					b.Fatal(err)
+				}
+			}
 		}
-	}
+	})
 }
 
 func FuzzMessage(f *testing.F) {

@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 )
@@ -36,12 +35,6 @@ func (r *reader) uint32() uint32 { return binary.BigEndian.Uint32(r.take(4)) }
 func (r *reader) uint64() uint64 { return binary.BigEndian.Uint64(r.take(8)) }
 
 func (r *reader) counted() []byte { return r.take(int(r.uint32())) }
-
-func (r *reader) string() string {
-	text := string(r.take(bytes.IndexByte(r.data, 0)))
-	r.byte()
-	return text
-}
 
 func (r *reader) finish() error {
 	switch {

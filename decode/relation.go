@@ -18,22 +18,7 @@ type relation struct {
 	fields []int           // by column: its place in the target's rows, or -1
 }
 
-func (d *Decoder) describe(r *reader) {
-	rel := &catalog.Relation{OID: r.uint32(), Name: record.Table{Schema: r.string(), Name: r.string()}}
-	rel.FullIdentity = r.byte() == 'f'
-	for count := r.uint16(); count > 0 && !r.truncated; count-- {
-		rel.Columns = append(rel.Columns, catalog.RelationColumn{
-			Identity: r.byte()&1 != 0, Name: r.string(), Type: r.uint32(), Modifier: int32(r.uint32()),
-		})
-	}
-	if d.relations == nil {
-		d.relations = map[uint32]*relation{}
-	}
-	d.relations[rel.OID] = &relation{Relation: rel}
-}
-
-func (d *Decoder) relation(r *reader) (*relation, error) {
-	oid := r.uint32()
+func (d *Decoder) relation(oid uint32) (*relation, error) {
 	rel := d.relations[oid]
 	if rel == nil {
 		return nil, fmt.Errorf("relation %d has not been described", oid)
@@ -45,9 +30,9 @@ func (d *Decoder) relation(r *reader) (*relation, error) {
 // them if it is nil. Columns are matched by name, and those that the target
 // lacks are never parsed. Partitions may share a target.
 func (d *Decoder) Bind(oid uint32, target *Target, until record.Position) error {
-	rel := d.relations[oid]
-	if rel == nil {
-		return fmt.Errorf("relation %d has not been described", oid)
+	rel, err := d.relation(oid)
+	if err != nil {
+		return err
 	}
 	if target != nil {
 		fields, err := target.match(rel.Relation)

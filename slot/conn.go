@@ -114,11 +114,12 @@ func (c *Conn) SharedUntil(ctx context.Context, timeline int32) (record.LSN, err
 // Create makes a slot, once every transaction now open has ended. From Postgres
 // 17 on it is a failover slot, which standbys can keep a copy of.
 func (c *Conn) Create(ctx context.Context, name string) error {
-	options := "NOEXPORT_SNAPSHOT"
+	options := pglogrepl.CreateReplicationSlotOptions{Mode: pglogrepl.LogicalReplication, SnapshotAction: "NOEXPORT_SNAPSHOT"}
 	if c.Server.Version >= 17 {
-		options = "(SNAPSHOT 'nothing', FAILOVER)"
+		// pglogrepl has no field for FAILOVER, and puts this one where the list of options goes.
+		options.SnapshotAction = "(SNAPSHOT 'nothing', FAILOVER)"
 	}
-	_, err := c.pg.Exec(ctx, fmt.Sprintf("CREATE_REPLICATION_SLOT %s LOGICAL pgoutput %s", identifier(name), options)).ReadAll()
+	_, err := pglogrepl.CreateReplicationSlot(ctx, c.pg, identifier(name), "pgoutput", options)
 	if err != nil {
 		return fmt.Errorf("create slot %s: %w", name, err)
 	}
