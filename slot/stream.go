@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -43,8 +44,13 @@ type Options struct {
 	// confirmed position without a word.
 	From record.LSN
 	// Silence is how long the server may send nothing before it counts as lost.
+	// Zero means [DefaultSilence].
 	Silence time.Duration
 }
+
+// DefaultSilence is long enough for a busy server, which the stream asks for an
+// answer every second.
+const DefaultSilence = 30 * time.Second
 
 // Start takes hold of a slot. The connection then belongs to the stream.
 func (c *Conn) Start(ctx context.Context, o Options) (*Stream, error) {
@@ -107,7 +113,9 @@ func (s *Stream) requestReport() {
 }
 
 // SetSilence changes [Options.Silence].
-func (s *Stream) SetSilence(silence time.Duration) { s.silence.Store(int64(silence)) }
+func (s *Stream) SetSilence(silence time.Duration) {
+	s.silence.Store(int64(cmp.Or(silence, DefaultSilence)))
+}
 
 // Close reports the last acknowledgement and lets go of the slot.
 func (s *Stream) Close() {
