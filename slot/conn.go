@@ -13,11 +13,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
-// ErrNotDirect means that the server did not see a replication connection.
-var ErrNotDirect = errors.New("the connection to Postgres is not a replication connection, so a pooler or proxy is in the way" +
-	"\n  fix: give pgcdc a direct connection to Postgres in the setting postgres")
+// ErrNotDirect means that the server did not see a replication connection. It is permanent.
+var ErrNotDirect = fault.Permanent(
+	errors.New("the connection to Postgres is not a replication connection, so a pooler or proxy is in the way"),
+	"give pgcdc a direct connection to Postgres")
 
 // Conn is a replication connection that is not yet streaming.
 type Conn struct {

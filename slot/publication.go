@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Publication is the name of a publication.
@@ -30,7 +31,7 @@ func (p Publication) Check(ctx context.Context, db DB) (exists bool, err error) 
 		if err != nil {
 			return true, fmt.Errorf("read publication %s: %w", p, err)
 		}
-		return true, fmt.Errorf("publication %s %w\n  fix: %s", p, ErrIncomplete, fix)
+		return true, fault.Permanent(fmt.Errorf("publication %s %w", p, ErrIncomplete), fix)
 	}
 	return true, nil
 }
@@ -64,7 +65,7 @@ func (p Publication) completion(ctx context.Context, db DB) (string, error) {
 		"   (or make another for pgcdc, if this one has other subscribers)", identify, identifier(string(p))), err
 }
 
-// ErrIncomplete is the cause of [Publication.Check]'s failure.
+// ErrIncomplete is the cause of [Publication.Check]'s failure, which is permanent.
 var ErrIncomplete = errors.New("leaves some changes out")
 
 // Create makes the publication, empty. It must exist before its slot does,

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // A batch ends at whichever of these it reaches first.
@@ -192,5 +193,5 @@ func (r *Reader) explain(name string, err error) error {
 	case name == manifestName && errors.Is(err, fs.ErrNotExist):
 		fix = "name a spill's folder; one without a manifest was never finished"
 	}
-	return fmt.Errorf("%s: %w\n  fix: %s", where, err, fix)
+	return fault.Advise(fmt.Errorf("%s: %w", where, err), fix)
 }

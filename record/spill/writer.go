@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 const (
@@ -49,7 +50,7 @@ func Create(dir string) (*Writer, error) {
 		return nil, fmt.Errorf("cannot write a spill: %w", err)
 	}
 	if len(entries) > 0 {
-		return nil, fmt.Errorf("%s is not empty\n  fix: name a new or empty folder for the spill", dir)
+		return nil, fault.Advise(fmt.Errorf("%s is not empty", dir), "name a new or empty folder for the spill")
 	}
 	return &Writer{
 		dir: dir, madeDir: absent, fileSize: fileSize,
