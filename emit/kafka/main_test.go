@@ -41,7 +41,14 @@ func TestMain(m *testing.M) {
 	_ = os.RemoveAll(shared.dir)
 }
 
+func skipIfShort(t testing.TB) {
+	if testing.Short() {
+		t.Skip("it needs Kafka")
+	}
+}
+
 func broker(t testing.TB) *testbed.Kafka {
+	skipIfShort(t)
 	shared.once.Do(func() {
 		if shared.dir, shared.err = os.MkdirTemp("", "certificates"); shared.err != nil {
 			return
@@ -60,6 +67,7 @@ func broker(t testing.TB) *testbed.Kafka {
 }
 
 func startKafka(t *testing.T, options testbed.KafkaOptions) *testbed.Kafka {
+	skipIfShort(t)
 	cluster, err := testbed.StartKafka(options)
 	require.NoError(t, err)
 	t.Cleanup(cluster.Stop)

@@ -46,6 +46,9 @@ func requirePermanent(t *testing.T, err error, mention string) {
 }
 
 func TestApicurio(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs a schema registry")
+	}
 	server, err := testbed.StartRegistry()
 	require.NoError(t, err)
 	t.Cleanup(server.Stop)
