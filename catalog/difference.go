@@ -155,7 +155,8 @@ func (h History) lastField(names []string) (record.Field, bool) {
 // promotion knows the one safe promotion among our types. Registries also
 // accept another decimal scale, but readers then misplace the point.
 func promotion(from, to record.Field) Compatibility {
-	switch plain := from.Refinement == record.Plain && to.Refinement == record.Plain && from.Array == to.Array; {
+	plain := from.Refinement == record.Plain && to.Refinement == record.Plain && from.Array == to.Array
+	switch {
 	case plain && from.Type == record.Int64 && to.Type == record.Float64:
 		return Backward
 	case plain && from.Type == record.Float64 && to.Type == record.Int64:

@@ -56,7 +56,7 @@ func (f *Fingerprint) Relations() []uint32 {
 
 // RepairSince finds what changed rows silently since an earlier fingerprint.
 // published is the versions on the table's topic. Where the catalog cannot tell
-// a harmless change from a harmful one, it asks for the copy.
+// a harmless change from a harmful one, it asks for a backfill.
 func (f *Fingerprint) RepairSince(earlier *Fingerprint, published History) Repair {
 	switch {
 	case f.Shape.OID != earlier.Shape.OID:
@@ -133,12 +133,13 @@ func (s Store) changedValues(earlier Store) string {
 	}
 	for _, a := range s.Attributes {
 		old, existed := was[a.Number]
-		// They do clear Missing. ALTER TYPE would have replaced the default too.
-		settled := old.Missing && !a.Missing && a.Default != 0 && a.Default == old.Default
+		// A rewrite that changes no value still updates a column's catalog row, to clear
+		// Missing. ALTER TYPE differs from that, because it also replaces the default.
+		onlyMissingCleared := old.Missing && !a.Missing && a.Default != 0 && a.Default == old.Default
 		switch {
 		case !existed && a.Missing:
 			return "a column was added with a default"
-		case s.File != earlier.File && a.Xmin != old.Xmin && !settled:
+		case s.File != earlier.File && a.Xmin != old.Xmin && !onlyMissingCleared:
 			return "the table was rewritten"
 		}
 	}

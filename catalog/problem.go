@@ -34,11 +34,11 @@ const (
 	Unsafe ProblemKind = "unsafe"
 	// Unpublished tables are ones that this role cannot add to the publication.
 	Unpublished ProblemKind = "unpublished"
-	// Unreadable tables can be streamed, but not copied.
+	// Unreadable tables can be streamed, but not backfilled.
 	Unreadable ProblemKind = "unreadable"
 	// Misconfigured tables have settings that do not fit them.
 	Misconfigured ProblemKind = "misconfigured"
-	// WritesFail tables are unsafe ones that a lock keeps in the publication.
+	// WritesFail tables are unsafe, and a lock prevents their removal from the publication.
 	WritesFail ProblemKind = "writes"
 	// Toast is only a warning: the table's large values have to be read from it.
 	Toast ProblemKind = "toast"
@@ -51,7 +51,7 @@ type Unowned struct {
 	statements []string
 }
 
-// Take adds a table and reports true, if that is what its problem is about.
+// Take adds a table and reports true, if its problem is that the role does not own it.
 func (u *Unowned) Take(table record.Table, p Problem) bool {
 	if p.Handover == "" {
 		return false
@@ -68,7 +68,7 @@ func (u *Unowned) AltersPublication() bool {
 	return slices.ContainsFunc(u.statements, func(s string) bool { return strings.HasPrefix(s, "ALTER PUBLICATION") })
 }
 
-// Problem is the one problem of all the tables. There must be at least one.
+// Problem merges the tables' problems into one. There must be at least one.
 func (u *Unowned) Problem() Problem {
 	statements, whose := strings.Join(u.statements, " "), "its owner"
 	if len(u.Tables) > 1 {

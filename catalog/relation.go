@@ -67,7 +67,8 @@ func (r *Relation) Infer(before *Shape, types []Type, partition bool) (Shape, bo
 	if s.OID == before.OID {
 		s.carryOver(before.Columns)
 	}
-	if key := s.carriedKey(before); r.FullIdentity || sameSet(key, s.Key) {
+	key := s.carriedKey(before)
+	if r.FullIdentity || sameSet(key, s.Key) {
 		s.Key, s.DeferrableKey = key, before.DeferrableKey
 	}
 	return s, len(s.Key) > 0 || r.FullIdentity && len(before.Key) == 0

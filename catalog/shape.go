@@ -26,7 +26,7 @@ type Column struct {
 // Names are the column's present and former names.
 func (c Column) Names() []string { return append([]string{c.Name}, c.Former...) }
 
-// Shape is a table's columns and key at one moment.
+// Shape is a table's columns and key at one point in time.
 type Shape struct {
 	OID     uint32   `json:"oid"`
 	Columns []Column `json:"columns"`

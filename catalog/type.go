@@ -9,7 +9,7 @@ import (
 // MoneyOID is the type money, which pgtype does not name.
 const MoneyOID = 790
 
-// Type is a column's type, with domains seen through.
+// Type is a column's type, with any domains resolved to their base type.
 type Type struct {
 	// OID and Modifier are as declared, which is how the stream names a type.
 	OID      uint32 `json:"oid"`

@@ -110,7 +110,7 @@ func (h History) Trace(s Shape) Shape {
 	return s
 }
 
-// numbered finds the last sighting of each column number of one relation, and
+// numbered finds the latest column with each number in one relation's versions, and
 // every name that such a column has had.
 func (h History) numbered(oid uint32) (columns map[int16]Column, names map[string]bool) {
 	columns, names = map[int16]Column{}, map[string]bool{}

@@ -19,10 +19,12 @@ func arrayParser(parseElement parser, delimiter byte) parser {
 		for rest := text[1:]; flat && len(rest) > 1; {
 			var element []byte
 			var null bool
-			if element, null, rest = cutElement(b, rest, delimiter); len(rest) == 0 {
+			element, null, rest = cutElement(b, rest, delimiter)
+			if len(rest) == 0 {
 				return false
 			}
-			if *into = record.NullCell(); !null && !parseElement(b, element, into) {
+			*into = record.NullCell()
+			if !null && !parseElement(b, element, into) {
 				return false
 			}
 			list, flat = record.AppendElement(list, *into), !into.Marked()

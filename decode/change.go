@@ -9,7 +9,7 @@ import (
 )
 
 // change decodes an Insert, Update or Delete: a relation, an old tuple marked
-// 'K' (the key) or 'O' (the whole row), and a new tuple marked 'N'.
+// 'K' (the key) or 'O' (the complete row), and a new tuple marked 'N'.
 func (d *Decoder) change(op record.Op, r *reader) error {
 	if !d.open {
 		return errOutside
@@ -65,7 +65,8 @@ func (rel *relation) tuple(b *record.Batch, r *reader, before record.Row) (recor
 	for _, field := range rel.fields {
 		switch kind := r.byte(); {
 		case kind == 't':
-			if text := r.counted(); field >= 0 && !t.parsers[field](b, text, &cells[field]) {
+			text := r.counted()
+			if field >= 0 && !t.parsers[field](b, text, &cells[field]) {
 				return record.Row{}, t.invalid(field)
 			}
 		case kind != 'n' && kind != 'u':

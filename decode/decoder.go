@@ -13,7 +13,7 @@ type Kind uint8
 
 // The kinds of [Event].
 const (
-	// Nothing is asked. A row change has been added to [Decoder.Batches].
+	// Nothing needs no action. If the message was a row change, it is now in [Decoder.Batches].
 	Nothing Kind = iota
 	// Begin opens a transaction, which [Decoder.Origin] then describes.
 	Begin
@@ -34,7 +34,7 @@ const (
 // Event is a decoded message. It is valid until the next one.
 type Event struct {
 	Kind Kind
-	// Origin is where the event stands.
+	// Origin is the event's place in the WAL.
 	Origin record.Origin
 	// Relations has the one relation of Unbound, or those of Truncate.
 	Relations []*catalog.Relation

@@ -36,7 +36,7 @@ func NewTarget(v *catalog.Version, columns []catalog.Column) (*Target, error) {
 // Schema is the schema of the target's rows.
 func (t *Target) Schema() *record.Schema { return t.schema }
 
-// Columns are the columns behind the schema's fields.
+// Columns are the columns that the schema's fields come from.
 func (t *Target) Columns() []catalog.Column { return t.columns }
 
 // Prepare empties a batch and makes it one of this target's.
@@ -64,7 +64,7 @@ func (t *Target) Row(b *record.Batch, values [][]byte) (record.Row, error) {
 	return row, nil
 }
 
-// invalid does not quote the value, which may be a secret.
+// invalid reports a value that cannot be parsed. It does not quote it, since it may be a secret.
 func (t *Target) invalid(field int) error {
 	c := t.columns[field]
 	return fmt.Errorf("column %q of %s holds no valid %s", c.Name, t.table, c.Type.Name)

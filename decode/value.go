@@ -109,10 +109,10 @@ func parseDecimal(b *record.Batch, text []byte, into *record.Cell) bool {
 		*into = record.NullCell().WithExact(b.Keep(text))
 		return true
 	}
-	whole, fraction, hasPoint := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("."))
-	_, wholeOK := number(whole)
+	integer, fraction, hasPoint := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("."))
+	_, integerOK := number(integer)
 	_, fractionOK := number(fraction)
-	return wholeOK && fractionOK == hasPoint && parseText(b, text, into)
+	return integerOK && fractionOK == hasPoint && parseText(b, text, into)
 }
 
 // parseMoney turns -$1,234.50 into -1234.50.

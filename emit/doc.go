@@ -1,5 +1,5 @@
 // Package emit publishes batches to Kafka in transactions, and reads them back.
 //
 // An [Emitter] fills one transaction while the one before it commits. Whatever
-// its caller adds between two commits, state included, lands whole or not at all.
+// its caller adds between two commits, state included, is published atomically.
 package emit

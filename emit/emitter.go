@@ -43,7 +43,7 @@ func (e *Emitter) Full() bool {
 	return e.open.Size() >= min(transactionBytes+partitionBytes*e.open.Batches(), maxTransactionBytes)
 }
 
-// Busy reports whether a commit has begun and has not been settled.
+// Busy reports whether a commit has begun and has not been finished with Settle.
 func (e *Emitter) Busy() bool { return e.busy }
 
 // Begin starts to commit the open transaction, and opens another. The emitter
@@ -56,7 +56,7 @@ func (e *Emitter) Begin(ctx context.Context) {
 // Outcome delivers the result of the commit in flight. Pass it to Settle.
 func (e *Emitter) Outcome() <-chan error { return e.outcome }
 
-// Settle ends the commit in flight, and returns its outcome.
+// Settle finishes the commit in flight, and returns its outcome.
 func (e *Emitter) Settle(outcome error) error {
 	e.sending.Reset()
 	e.busy = false

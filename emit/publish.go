@@ -47,7 +47,7 @@ func (e *Emitter) publish(r *Route, c *record.Change, now int64) *RowError {
 		}
 		return e.append(r, &update, now)
 	}
-	// The new row is tried first, so that a change is added whole or not at all.
+	// The new row is tried first, so that a change adds all of its records or none.
 	creation := record.Change{Origin: c.Origin, Op: record.Create, After: c.After}
 	if err := e.encodeKey(r, &creation); err != nil {
 		return err
@@ -66,14 +66,14 @@ func (e *Emitter) publish(r *Route, c *record.Change, now int64) *RowError {
 func (e *Emitter) encodeKey(r *Route, c *record.Change) *RowError {
 	var err error
 	if e.key, err = r.Codec.AppendKey(e.key[:0], c.Row()); err != nil {
-		return &RowError{Cause: err.Error(), Fix: fixByCopy}
+		return &RowError{Cause: err.Error(), Fix: fixBySnapshot}
 	}
 	return nil
 }
 
 // append adds a change's record, and its tombstone if it deletes a key.
 func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka.Header) *RowError {
-	// A log of events needs one order, so it has only the first partition.
+	// A keyless table's changes need one order, so they all go to the first partition.
 	var key []byte
 	partition := 0
 	if len(r.Codec.Key()) > 0 {
@@ -106,7 +106,7 @@ type RowError struct {
 	Cause, Fix string
 }
 
-const fixByCopy = "start once with the table in exclude, correct the row, and start again without; the table is then copied"
+const fixBySnapshot = "start once with the table in exclude, correct the row, and start again without; the table is then copied"
 
 func (e *RowError) Error() string { return e.Unwrap().Error() }
 

@@ -17,7 +17,7 @@ const (
 	// fit with its old image.
 	MaxRecordBytes = 2*MaxRowBytes + 4<<20
 
-	// rowSlack keeps a value of MaxRowBytes from failing for its neighbours.
+	// rowSlack is room for the other columns of a row that has one value of MaxRowBytes.
 	rowSlack = 64 << 10
 	// headerRoom is kept free in every record.
 	headerRoom = 512
@@ -28,7 +28,7 @@ func (e *Emitter) encode(r *Route, c *record.Change, now int64) *RowError {
 	for {
 		var err error
 		if e.value, err = r.Codec.AppendValue(e.value[:0], c, now); err != nil {
-			return &RowError{Cause: err.Error(), Fix: fixByCopy}
+			return &RowError{Cause: err.Error(), Fix: fixBySnapshot}
 		}
 		size := len(e.key) + len(e.value) + headerRoom
 		tooWide := size > MaxRowBytes && max(c.Before.Size(), c.After.Size()) > MaxRowBytes+rowSlack
@@ -41,7 +41,7 @@ func (e *Emitter) encode(r *Route, c *record.Change, now int64) *RowError {
 	}
 }
 
-// omitLargest prefers to lose a value of the old image.
+// omitLargest leaves out the largest value outside the key. Of two as large, it takes the old image's.
 func omitLargest(c *record.Change, key []int) bool {
 	var largest *record.Cell
 	size := 0

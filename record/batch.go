@@ -10,7 +10,7 @@ type Op byte
 
 // The operations, by their letter on the wire.
 const (
-	Read     Op = 'r' // copied from the table
+	Read     Op = 'r' // read from the table by a backfill
 	Create   Op = 'c'
 	Update   Op = 'u'
 	Delete   Op = 'd'

@@ -75,7 +75,7 @@ func (c Cell) Bool() bool { return c.number != 0 }
 func (c Cell) Bytes() []byte { return unsafe.Slice(unsafe.StringData(c.data), len(c.data)) }
 
 // WithExact marks a number or NULL as a stand-in for a value that its field
-// cannot hold, of which text is Postgres's spelling.
+// cannot hold, and text is how Postgres prints that value.
 func (c Cell) WithExact(text []byte) Cell {
 	c.data, c.flags = view(text), c.flags|flagInexact
 	return c
@@ -118,7 +118,8 @@ func (c Cell) Elements() iter.Seq[Cell] {
 	return func(yield func(Cell) bool) {
 		for list := c.Bytes(); len(list) > 0; {
 			var element Cell
-			if element, list = cutElement(list); !yield(element) {
+			element, list = cutElement(list)
+			if !yield(element) {
 				return
 			}
 		}

@@ -1,6 +1,6 @@
 // Package record is the data model that every part of pgcdc shares: typed
 // schemas, positional rows, and batches of row changes with their positions.
 //
-// Streamed, copied, polled and spilled rows all become a [Batch], so that one
+// Streamed, backfilled, polled and spilled rows all become a [Batch], so that one
 // path validates, encodes and publishes them.
 package record

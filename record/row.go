@@ -60,7 +60,7 @@ func (r Row) Get(name string) (value any, ok bool) {
 	return r.schema.fields[i].Value(r.cells[i]), r.cells[i].Sent()
 }
 
-// Whole reports whether every cell was sent.
+// Whole reports whether the row is complete, which means that every cell was sent.
 func (r Row) Whole() bool {
 	return !slices.ContainsFunc(r.cells, func(c Cell) bool { return !c.Sent() })
 }
@@ -96,7 +96,7 @@ func (r Row) AppendKey(dst []byte, key []int) []byte {
 	return dst
 }
 
-// AppendCells is [Row.AppendKey] for the whole row.
+// AppendCells is [Row.AppendKey] for every cell of the row.
 func (r Row) AppendCells(dst []byte) []byte {
 	for _, c := range r.cells {
 		dst = AppendElement(dst, c)
@@ -104,7 +104,7 @@ func (r Row) AppendCells(dst []byte) []byte {
 	return dst
 }
 
-// Texts spells the cells at the given positions as [Field.Text] does.
+// Texts formats the cells at the given positions as [Field.Text] does.
 func (r Row) Texts(positions []int) []string {
 	texts := make([]string, len(positions))
 	for n, i := range positions {

@@ -11,8 +11,8 @@ import (
 
 var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-// Text spells a cell so that Postgres reads the same value back, and people
-// can too. A cell without a value is "NULL".
+// Text formats a cell readably, and so that Postgres reads the same value
+// back. A cell without a value is "NULL".
 func (f Field) Text(c Cell) string {
 	if text, ok := c.Exact(); ok {
 		return string(text)

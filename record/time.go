@@ -10,7 +10,7 @@ const (
 	PostgresEpoch = 946_684_800_000_000
 )
 
-// Infinities stand in as days that every consumer's calendar has.
+// Infinite dates and times are published as these days, which every consumer's calendar has.
 const (
 	EarliestDay = -719_161  // 0001-01-02
 	LatestDay   = 2_932_896 // 9999-12-31

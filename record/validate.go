@@ -104,9 +104,9 @@ func (f Field) holds(c Cell) bool {
 }
 
 func isDecimal(text []byte, scale int) bool {
-	whole, fraction, point := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("."))
-	return isDigits(whole) && (!point || isDigits(fraction)) &&
-		len(fraction) <= scale && len(bytes.TrimLeft(whole, "0"))+scale <= MaxDecimalDigits
+	integer, fraction, point := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("."))
+	return isDigits(integer) && (!point || isDigits(fraction)) &&
+		len(fraction) <= scale && len(bytes.TrimLeft(integer, "0"))+scale <= MaxDecimalDigits
 }
 
 func isDigits(text []byte) bool { return len(text) > 0 && len(bytes.TrimLeft(text, "0123456789")) == 0 }

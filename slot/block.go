@@ -15,7 +15,7 @@ const (
 	keepaliveBytes = headerBytes + 18
 )
 
-// Block is some whole messages, just as they came off the socket.
+// Block holds complete messages, exactly as they were read from the socket.
 type Block struct {
 	data []byte
 	// Backlog says that the server is working through old transactions, so more

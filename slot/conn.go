@@ -75,7 +75,7 @@ func MajorVersion(pg *pgconn.PgConn) (major int) {
 	return major
 }
 
-// Close closes the connection, which drops its temporary slots. It waits a moment
+// Close closes the connection, which drops its temporary slots. It waits briefly
 // for the server to cancel a command that was interrupted, which would otherwise
 // run on there.
 func (c *Conn) Close(ctx context.Context) {
@@ -114,7 +114,7 @@ func (c *Conn) SharedUntil(ctx context.Context, timeline int32) (record.LSN, err
 }
 
 // Create makes a slot, once every transaction now open has ended. From Postgres
-// 17 on it is a failover slot, which standbys can keep a copy of.
+// 17 on it is a failover slot, which replicas can keep a copy of.
 func (c *Conn) Create(ctx context.Context, name string) error {
 	options := pglogrepl.CreateReplicationSlotOptions{Mode: pglogrepl.LogicalReplication, SnapshotAction: "NOEXPORT_SNAPSHOT"}
 	if c.Server.Version >= 17 {

@@ -17,7 +17,7 @@ var (
 	errMalformed = errors.New("the server sent a malformed frame")
 )
 
-// scanner finds whole frames, and handles those that are not for the caller.
+// scanner finds complete frames, and handles those that are not for the caller.
 type scanner struct {
 	stream     *Stream
 	commitTime uint64 // of the transaction being sent, on the server's clock
@@ -25,23 +25,23 @@ type scanner struct {
 	started    bool
 }
 
-// frames returns the length of the whole frames in data, and the size of the
+// frames returns the length of the complete frames in data, and the size of the
 // next one if its header has arrived.
-func (sc *scanner) frames(data []byte) (whole, next int, err error) {
-	for len(data)-whole >= headerBytes {
-		size := frameSize(data[whole:])
+func (sc *scanner) frames(data []byte) (complete, next int, err error) {
+	for len(data)-complete >= headerBytes {
+		size := frameSize(data[complete:])
 		switch {
 		case size < headerBytes || size > maxFrameBytes:
 			return 0, 0, errMalformed
-		case size > len(data)-whole:
-			return whole, size, nil
+		case size > len(data)-complete:
+			return complete, size, nil
 		}
-		if err := sc.frame(data[whole : whole+size]); err != nil {
+		if err := sc.frame(data[complete : complete+size]); err != nil {
 			return 0, 0, err
 		}
-		whole += size
+		complete += size
 	}
-	return whole, 0, nil
+	return complete, 0, nil
 }
 
 func (sc *scanner) frame(frame []byte) error {

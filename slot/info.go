@@ -32,7 +32,7 @@ type Info struct {
 	// Idle says that nobody has used it for a good part of idle_replication_slot_timeout,
 	// after which Postgres 18 invalidates it.
 	Idle bool
-	// Standbys says whether its holder would be a synchronous standby.
+	// Standbys tells whether Postgres would take the slot's holder for a synchronous replica.
 	Standbys Standbys
 }
 

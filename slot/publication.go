@@ -36,7 +36,7 @@ func (p Publication) Check(ctx context.Context, db DB) (exists bool, err error) 
 	return true, nil
 }
 
-// completion is the advice for a publication that leaves changes out. Once it has
+// completion returns the fix for a publication that leaves changes out. Once it has
 // UPDATEs and DELETEs, Postgres refuses them on a table without a replica identity,
 // and may on one with a row filter, a column list or generated columns under FULL.
 func (p Publication) completion(ctx context.Context, db DB) (string, error) {

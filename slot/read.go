@@ -19,9 +19,9 @@ var ErrSilent = errors.New("the server fell silent")
 type reader struct {
 	scanner
 	block *Block
-	// whole is the length of the block's whole frames, and next the size of the
+	// complete is the length of the block's complete frames, and next the size of the
 	// frame after them, if its header has arrived.
-	whole, next int
+	complete, next int
 }
 
 func (s *Stream) read() (err error) {
@@ -35,7 +35,7 @@ func (s *Stream) read() (err error) {
 	return err
 }
 
-// step reads the socket once, and hands over what should not wait.
+// step reads the socket once, and delivers the complete frames unless more of a backlog is waiting.
 func (r *reader) step() error {
 	received, err := r.receive()
 	if err != nil {
@@ -46,8 +46,8 @@ func (r *reader) step() error {
 	}
 	// The rest of a large frame is known to be on its way.
 	drained := received < drainedBytes && r.next <= blockBytes
-	// A backlog goes in full blocks, since what the loop does for a block is costly.
-	if r.whole > 0 && (drained || !r.backlog) {
+	// A backlog is delivered in full blocks, since the caller has a fixed cost for each block.
+	if r.complete > 0 && (drained || !r.backlog) {
 		if err := r.deliver(); err != nil {
 			return err
 		}
@@ -59,18 +59,20 @@ func (r *reader) step() error {
 	return nil
 }
 
-// receive waits for data. With frames waiting in the block, it soon gives up instead.
+// receive waits for data. If the block has complete frames, it waits only briefly,
+// so that they are not delayed.
 func (r *reader) receive() (int, error) {
-	patience := time.Duration(r.stream.silence.Load())
-	if r.whole > 0 {
-		patience = backlogPause
+	timeout := time.Duration(r.stream.silence.Load())
+	if r.complete > 0 {
+		timeout = backlogPause
 	}
-	n, err := r.stream.socket.receive(patience)
-	switch timedOut := errors.Is(err, os.ErrDeadlineExceeded); {
-	case n > 0 || timedOut && r.whole > 0:
+	n, err := r.stream.socket.receive(timeout)
+	timedOut := errors.Is(err, os.ErrDeadlineExceeded)
+	switch {
+	case n > 0 || timedOut && r.complete > 0:
 		return n, nil
 	case timedOut:
-		return 0, fmt.Errorf("%w for %s", ErrSilent, patience)
+		return 0, fmt.Errorf("%w for %s", ErrSilent, timeout)
 	}
 	return 0, err
 }
@@ -81,12 +83,12 @@ func (r *reader) fill() error {
 		data := r.block.data
 		n, readErr := r.stream.conn.Read(data[len(data):cap(data)])
 		r.block.data = data[:len(data)+n]
-		more, next, err := r.frames(r.block.data[r.whole:])
+		more, next, err := r.frames(r.block.data[r.complete:])
 		if err != nil {
 			return err
 		}
-		r.whole, r.next = r.whole+more, next
-		if r.whole+max(r.next, headerBytes) > cap(data) {
+		r.complete, r.next = r.complete+more, next
+		if r.complete+max(r.next, headerBytes) > cap(data) {
 			if err := r.deliver(); err != nil {
 				return err
 			}
@@ -100,12 +102,12 @@ func (r *reader) fill() error {
 	}
 }
 
-// deliver hands over the block's whole frames, and goes on in a block that starts
+// deliver hands over the block's complete frames, and goes on in a block that starts
 // with the rest and has room for the next frame.
 func (r *reader) deliver() error {
 	b := r.block
-	rest := b.data[r.whole:]
-	b.data, b.Backlog = b.data[:r.whole], r.backlog
+	rest := b.data[r.complete:]
+	b.data, b.Backlog = b.data[:r.complete], r.backlog
 	r.stream.blocks <- b // never waits: each block takes at least its share of queueBytes
 	following, err := r.stream.acquire(r.next)
 	if err != nil {
@@ -113,7 +115,7 @@ func (r *reader) deliver() error {
 	}
 	// Only this goroutine writes to blocks, so rest is intact even if b is back.
 	following.data = append(following.data[:0], rest...)
-	r.block, r.whole = following, 0
+	r.block, r.complete = following, 0
 	return nil
 }
 

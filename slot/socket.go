@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// socket lies beneath TLS, where alone it can be seen how much the server has
-// sent: a read above TLS returns one record, however many are waiting.
+// socket wraps the connection beneath TLS. Only there can we see how much the server
+// has sent: a read above TLS returns one record, however many are waiting.
 //
 // Once it is buffered, only receive asks the kernel for data.
 type socket struct {
@@ -18,7 +18,7 @@ type socket struct {
 	buffer, unread []byte
 }
 
-// errNothingUnread is a timeout, since that is the one error that TLS goes on after.
+// errNothingUnread is a timeout, since any other error would end the TLS connection.
 var errNothingUnread = os.ErrDeadlineExceeded
 
 // connect opens a connection, and returns the socket beneath it too. It changes config.
@@ -38,10 +38,10 @@ func connect(ctx context.Context, config *pgconn.Config) (pg *pgconn.PgConn, las
 
 func (s *socket) startBuffering() { s.buffer = make([]byte, blockBytes) }
 
-// receive takes what the kernel has, or waits for the first of it. All that was
+// receive takes the bytes that the kernel has, or waits until some arrive. All that was
 // received before must have been read.
-func (s *socket) receive(patience time.Duration) (n int, err error) {
-	if err := s.SetReadDeadline(time.Now().Add(patience)); err != nil {
+func (s *socket) receive(timeout time.Duration) (n int, err error) {
+	if err := s.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return 0, err
 	}
 	n, err = s.Conn.Read(s.buffer)

@@ -12,19 +12,19 @@ type Standbys string
 
 var standbyName = regexp.MustCompile(`"(?:[^"]|"")*"|[^\s,()]+`)
 
-// Lists reports whether it holds an application's name, or with "*" the wildcard.
+// Lists reports whether the setting contains an application's name. Pass "*" to ask for the wildcard.
 func (s Standbys) Lists(name string) bool {
 	return slices.ContainsFunc(standbyName.FindAllString(string(s), -1), func(listed string) bool {
 		return strings.EqualFold(listed, name) || strings.EqualFold(listed, identifier(name))
 	})
 }
 
-// MatchesByAccident reports whether only a wildcard makes an application a synchronous standby.
+// MatchesByAccident reports whether only a wildcard makes an application a synchronous replica.
 func (s Standbys) MatchesByAccident(application string) bool {
 	return s.Lists("*") && !s.Lists(application)
 }
 
-// Naming returns it with names in the place of its wildcard.
+// Naming returns the setting with its wildcard replaced by names.
 func (s Standbys) Naming(names []string) Standbys {
 	var quoted []string
 	for _, name := range names {

@@ -41,7 +41,7 @@ type Options struct {
 	Slot        string
 	Publication Publication
 	// From is the first commit LSN wanted. The server moves it up to the slot's
-	// confirmed position without a word.
+	// confirmed position, and does not report that.
 	From record.LSN
 	// Silence is how long the server may send nothing before it counts as lost.
 	// Zero means [DefaultSilence].
@@ -52,7 +52,7 @@ type Options struct {
 // answer every second.
 const DefaultSilence = 30 * time.Second
 
-// Start takes hold of a slot. The connection then belongs to the stream.
+// Start acquires a slot and begins to stream it. The connection then belongs to the stream.
 func (c *Conn) Start(ctx context.Context, o Options) (*Stream, error) {
 	if err := c.pg.SyncConn(ctx); err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (s *Stream) SetSilence(silence time.Duration) {
 	s.silence.Store(int64(cmp.Or(silence, DefaultSilence)))
 }
 
-// Close reports the last acknowledgement and lets go of the slot.
+// Close reports the last acknowledgement and releases the slot.
 func (s *Stream) Close() {
 	const grace = time.Second
 	_ = s.conn.SetWriteDeadline(time.Now().Add(grace))

@@ -65,7 +65,8 @@ func (w *Window) maintain(ctx context.Context, db DB, now time.Time) error {
 	if len(w.Marks) == 0 || now.Sub(w.Marks[len(w.Marks)-1].Time) >= w.Keep/timeSteps {
 		w.Marks = append(w.Marks, Mark{now, live.Confirmed})
 	}
-	if limit := w.limit(live.End); trailing.Exists && !now.Before(w.restUntil) {
+	limit := w.limit(live.End)
+	if trailing.Exists && !now.Before(w.restUntil) {
 		trailing, err = w.move(ctx, db, trailing, live, limit, now)
 	}
 	if err == nil && trailing.Idle {
@@ -78,7 +79,8 @@ func (w *Window) maintain(ctx context.Context, db DB, now time.Time) error {
 }
 
 func (w *Window) drop(ctx context.Context, db DB, trailing Info) error {
-	if w.Marks = nil; !trailing.Exists {
+	w.Marks = nil
+	if !trailing.Exists {
 		return nil
 	}
 	if err := Drop(ctx, db, w.Trailing); err != nil || w.Keep == 0 {
@@ -106,15 +108,16 @@ func (w *Window) move(ctx context.Context, db DB, trailing, live Info, limit int
 	if int64(live.End-trailing.Confirmed) > limit {
 		target = max(target, live.End-record.LSN(limit)+step)
 	}
-	if target = min(target, live.Confirmed); target > trailing.Confirmed {
+	target = min(target, live.Confirmed)
+	if target > trailing.Confirmed {
 		trailing, err = w.advance(ctx, db, trailing, target)
 	}
 	for last := false; err == nil && !last && trailing.Held() > limit && trailing.Restart < live.Restart; step *= 2 {
 		last = trailing.Confirmed >= live.Confirmed
 		trailing, err = w.advance(ctx, db, trailing, max(min(trailing.Confirmed+step, live.Confirmed), trailing.Confirmed))
 	}
-	// Each advance reads the WAL from the restart on. While an old transaction
-	// pins that, advancing frees nothing, and gets a tenth of one core.
+	// Each advance reads the WAL from the restart LSN on. While an old transaction
+	// pins the restart, advancing frees nothing, so rest for ten times as long as it took.
 	if trailing.Restart == restart && restart >= live.Restart {
 		w.restUntil = now.Add(10 * time.Since(began))
 	}

@@ -32,7 +32,7 @@ func (in Inspector) publicationProblems(r *relationRow) []catalog.Problem {
 	case !in.Managed:
 		return []catalog.Problem{problem(catalog.Unpublished, r, "is not in the publication", in.alterPublication("ADD", r))}
 	}
-	// The owner stays who it is, or the application would lose its own table.
+	// The fix must not change the owner, or the application would lose its own table.
 	handover := in.alterPublication("ADD", r)
 	if r.JoinableOwner != "" {
 		handover = fmt.Sprintf("GRANT %s TO %s;", r.JoinableOwner, r.Role)

@@ -131,7 +131,7 @@ func (t tree) addIdentityFaults(f *faults) {
 	add := func(holds func(*relationRow) bool, one, several, remark string) {
 		leaves := where(t.leaves, holds)
 		targets := leaves
-		// Records have the old row only if the root says so too.
+		// Records have the old row only if the root has REPLICA IDENTITY FULL too.
 		if t.root.Kind == 'p' && t.root.lacksIdentity() {
 			targets = append([]*relationRow{t.root}, leaves...)
 		}

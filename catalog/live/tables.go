@@ -117,7 +117,7 @@ type relationRow struct {
 
 func (r *relationRow) table() record.Table { return record.Table{Schema: r.Schema, Name: r.Name} }
 
-// sql is the name in a fix. Only before the dot does a keyword need quotes.
+// sql is the name as a fix prints it. A keyword needs quotes as a schema's name, but not as a table's.
 func (r *relationRow) sql() string {
 	if r.SchemaNeedsQuotes {
 		return r.table().SQL()

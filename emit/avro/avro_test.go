@@ -182,7 +182,8 @@ func TestNamesAreLegalAndDistinct(t *testing.T) {
 			text += pieces[random.IntN(len(pieces))]
 		}
 		name := avro.Name(text)
-		if other, seen := originals[name]; !legal.MatchString(name) || seen && other != text {
+		other, seen := originals[name]
+		if !legal.MatchString(name) || seen && other != text {
 			t.Fatalf("%q and %q give %q", text, other, name)
 		}
 		originals[name] = text

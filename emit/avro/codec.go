@@ -28,7 +28,7 @@ type Codec struct {
 	flat           bool
 	keyID, valueID int32
 
-	// The constant runs of the source record.
+	// The parts of the source record that never change, already encoded.
 	sourceHead, database, table []byte
 	version                     int64
 }

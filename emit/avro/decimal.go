@@ -45,10 +45,10 @@ func appendDecimal(dst, text []byte, scale int) ([]byte, error) {
 		n.low, borrow = bits.Sub64(0, n.low, 0)
 		n.high, _ = bits.Sub64(0, n.high, borrow)
 	}
-	var whole [16]byte
-	binary.BigEndian.PutUint64(whole[:], n.high)
-	binary.BigEndian.PutUint64(whole[8:], n.low)
-	shortest := whole[:]
+	var padded [16]byte
+	binary.BigEndian.PutUint64(padded[:], n.high)
+	binary.BigEndian.PutUint64(padded[8:], n.low)
+	shortest := padded[:]
 	for len(shortest) > 1 && shortest[0] == byte(int8(shortest[1])>>7) {
 		shortest = shortest[1:]
 	}
@@ -69,7 +69,7 @@ func (n *unscaled) push(digit byte) {
 	n.high, n.low = n.high*10+overflow+carry, low
 }
 
-// decimalText spells an unscaled value as Postgres does.
+// decimalText formats an unscaled value as Postgres does.
 func decimalText(data []byte, scale int) []byte {
 	n, sign := new(big.Int).SetBytes(data), ""
 	if len(data) > 0 && data[0] >= 0x80 {

@@ -68,7 +68,8 @@ func (r *reader) afterRelease() (change record.Change, version int, markers Mark
 func (c *Codec) readRow(r *reader) record.Row {
 	cells := make([]record.Cell, len(c.fields))
 	for i := range cells {
-		if cells[i] = record.NullCell(); !c.fields[i].Nullable || r.optional() {
+		cells[i] = record.NullCell()
+		if !c.fields[i].Nullable || r.optional() {
 			cells[i] = r.value(&c.fields[i])
 		}
 	}
@@ -76,7 +77,7 @@ func (c *Codec) readRow(r *reader) record.Row {
 	return row
 }
 
-// reader gives zeros after the first fault, so that a decoder checks once.
+// reader gives zeros after the first error, so that a decoder checks once.
 type reader struct {
 	data   []byte
 	broken bool

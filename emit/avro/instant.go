@@ -19,7 +19,7 @@ const (
 // takes a sign, as in ISO 8601.
 func appendInstant(dst []byte, cell record.Cell) []byte {
 	if text, inexact := cell.Exact(); inexact {
-		return appendText(dst, spellExact(string(text)))
+		return appendText(dst, formatExact(string(text)))
 	}
 	t := time.UnixMicro(cell.Int()).UTC()
 	year, month, day := t.Date()
@@ -40,8 +40,8 @@ func appendInstant(dst []byte, cell record.Cell) []byte {
 
 func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
 
-// spellExact respells Postgres's text of an instant past a long's range.
-func spellExact(text string) string {
+// formatExact reformats Postgres's text of an instant that is outside a long's range.
+func formatExact(text string) string {
 	date, clock, finite := strings.Cut(strings.TrimSuffix(text, "+00"), " ")
 	if !finite {
 		return text
@@ -58,7 +58,7 @@ func (f *field) parseInstant(text string) (record.Cell, bool) {
 	}
 	split := max(len(text)-len(afterYear), 0)
 	year, yearErr := strconv.Atoi(text[:split])
-	// Package time parses only four-digit years, and 2000 has every day.
+	// Package time parses only four-digit years, so it is given 2000, a leap year.
 	t, err := time.Parse("2006"+afterYear, "2000"+text[split:])
 	if t = t.AddDate(year-2000, 0, 0); !t.Before(time.UnixMicro(math.MaxInt64)) {
 		return record.IntCell(math.MaxInt64).WithExact([]byte(t.Format("2006-01-02 15:04:05.999999-07"))), err == nil

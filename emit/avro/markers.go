@@ -21,7 +21,7 @@ type Markers struct {
 
 const beforePrefix = "before."
 
-// A string can spell every instant.
+// A string can hold every instant exactly.
 func (f *field) needsMarker(cell record.Cell) bool {
 	return !cell.Sent() || cell.Reread() || f.wire != wireInstant
 }
@@ -91,7 +91,8 @@ func appendBlock(dst []byte, names []string, values map[string]string) []byte {
 	}
 	dst = appendLong(append(dst, present), int64(len(names)))
 	for _, name := range names {
-		if dst = appendText(dst, name); values != nil {
+		dst = appendText(dst, name)
+		if values != nil {
 			dst = appendText(dst, values[name])
 		}
 	}

@@ -14,7 +14,7 @@ type Layout struct {
 	// Topic gives the records their names.
 	Topic string
 	Row   *record.Schema
-	// Key names fields of Row. It is empty for a log of events.
+	// Key names fields of Row. It is empty for a keyless table.
 	Key []string
 	// Aliases are the earlier names of fields.
 	Aliases map[string][]string

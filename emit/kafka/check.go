@@ -77,7 +77,8 @@ func supportsTransactions(c *conn) error {
 func (c *Client) transactionLogNeeds(ctx context.Context) (replicas, brokers int) {
 	const log, setting = "__transaction_state", "transaction.state.log.replication.factor"
 	l, err := c.layout(ctx, log)
-	if _, state := l.partitions(log); err != nil || !missing(state) {
+	_, state := l.partitions(log)
+	if err != nil || !missing(state) {
 		return 0, 0
 	}
 	for id, address := range l.brokers {

@@ -98,8 +98,8 @@ func (l layout) leaders(topics ...string) (leaders, error) {
 }
 
 // readyLeaders returns once every leader of the topics answers as their leader.
-// A write is never repeated, so it must not be the request that finds out.
-// A topic that is missing is given the time toAppear.
+// A write is never repeated, so a wrong leader must be found before one is sent.
+// It waits up to toAppear for a topic that is missing.
 func (c *Client) readyLeaders(ctx context.Context, toAppear time.Duration, topics ...string) (found leaders, err error) {
 	err = throughFailover(ctx, func() error {
 		return retry(ctx, max(toAppear, time.Nanosecond), missing, func() error {
@@ -117,8 +117,9 @@ func (c *Client) readyLeaders(ctx context.Context, toAppear time.Duration, topic
 	return found, err
 }
 
-// confirmLeaders has a topic's followers in sync vouch for its leaders. A deposed
-// leader that has not heard of it goes on answering, but its successor is one of them.
+// confirmLeaders asks a topic's in-sync followers whether they know of a later leader.
+// A leader that has been replaced may not know it yet, and goes on answering. Its
+// successor is one of those followers, and does know.
 func (c *Client) confirmLeaders(ctx context.Context, l layout, topic string) error {
 	followers := map[int32]bool{}
 	for _, p := range l.topics[topic].Partitions {
@@ -164,7 +165,7 @@ func (l layout) laterThan(other layout, topic string) bool {
 	})
 }
 
-// refusedByLeader is refused for the answer of a broker that the layout names
+// refusedByLeader is like [refused], for the answer of a broker that the layout names
 // as a leader. If it does not know the partition, it has yet to catch up.
 func refusedByLeader(code int16, topicACL string) error {
 	if kafkago.Error(code) == kafkago.UnknownTopicOrPartition {

@@ -135,7 +135,7 @@ func roundTrip[Response protocol.Message](c *conn, request protocol.Message) (re
 // frameHeaderSize covers a response's length and correlation id.
 const frameHeaderSize = 8
 
-// exchange sends request and returns the whole response, in buffer if it fits.
+// exchange sends request and returns the complete response, in buffer if it fits.
 func (c *conn) exchange(request protocol.Message, version int16, buffer []byte) ([]byte, error) {
 	c.correlation++
 	c.lastUsed = time.Now()

@@ -37,7 +37,7 @@ func (c *Client) EnsureTopics(ctx context.Context, specs ...TopicSpec) (topics [
 	if err := throughFailover(ctx, func() error { return c.createMissing(ctx, names, specs) }); err != nil {
 		return nil, err
 	}
-	// A broker that is busy making the first logs learns of the rest late.
+	// A broker that is busy creating the first topics learns of the others late.
 	if _, err := c.readyLeaders(ctx, failoverPatience, names...); err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (c *Client) createOrNegotiate(ctx context.Context, controller string, pendi
 	return nil
 }
 
-// withinPolicy gives a spec the settings that its kind is known to be allowed.
+// withinPolicy gives a spec the settings that the policy has already allowed for its kind.
 func (c *Client) withinPolicy(spec TopicSpec) TopicSpec {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -6,9 +6,9 @@
 //   - A request that writes is never sent twice. After a timeout the first copy
 //     may still arrive, and could then land in a later transaction.
 //   - A [Producer] that has seen any error is dead. A new one raises the epoch,
-//     which makes the brokers refuse whatever is still on its way and settles
-//     the open transaction one way or the other.
-//   - Only the log says which way. [Client.Read] up to the end that
+//     which makes the brokers refuse whatever is still on its way, and commits
+//     or aborts the open transaction.
+//   - Only the log says which. [Client.Read] up to the end that
 //     [Client.Offsets] reports after [Client.NewProducer] sees every earlier
 //     commit.
 //
@@ -17,7 +17,7 @@
 //
 // kafka-go's Writer cannot be used, because it writes no producer id, epoch or
 // sequence into a batch, and so cannot write in a transaction. Its record sets also
-// allocate for each record. So record batches are written and parsed here, and
+// allocate as they are written and read. So record batches are handled here, and
 // BenchmarkRecordBatch runs both beside kafka-go's. Compression and the choice of
 // a partition are the libraries'.
 //

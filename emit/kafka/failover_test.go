@@ -38,7 +38,8 @@ func TestLossOfLeaderAndCoordinator(t *testing.T) {
 	victim, led := producer.coordinator, slices.Index(producer.leaders[topic.Name], producer.coordinator)
 	var read []string
 	err := dial(t, Config{Brokers: []string{victim}}).Read(b.ctx, topic.Name, led, 0, math.MaxInt64, func(r Record) error {
-		if read = append(read, string(r.Value)); len(read) == 1 {
+		read = append(read, string(r.Value))
+		if len(read) == 1 {
 			cluster.Kill(slices.Index(cluster.Brokers(), victim))
 			requireTransient(t, producer.Commit(b.ctx, numbered(topic, -1)))
 			producer = b.producer(id)

@@ -33,7 +33,7 @@ func (c *conn) fetch(id partitionID, offset int64, limit int32, isolation int8, 
 	}
 	return c.exchange(&fetch.Request{
 		ReplicaID: -1, MaxWaitTime: fetchWaitMs, MinBytes: 1, IsolationLevel: isolation, SessionEpoch: -1,
-		// Only the partition's limit may cut the answer: on reaching this one,
+		// Only the partition's limit may truncate the answer: on reaching this one,
 		// kfake leaves out the list of aborted transactions.
 		MaxBytes: maxInflated,
 		Topics: []fetch.RequestTopic{{Topic: id.topic, Partitions: []fetch.RequestPartition{
@@ -51,7 +51,8 @@ func parseFetch(frame []byte) (fetched, error) {
 	c.take(4) // session
 
 	// A client over its quota is answered with no topic.
-	if topics := c.fixed(4); f.code == 0 && topics > 0 {
+	topics := c.fixed(4)
+	if f.code == 0 && topics > 0 {
 		c.take(c.fixed(2)) // topic
 		c.take(4 + 4)      // number of partitions, partition
 		f.code = int16(c.fixed(2))

@@ -13,7 +13,7 @@ import (
 // fails with ErrGroupLive if the group has members.
 func (c *Client) MoveGroup(ctx context.Context, group string, offsets map[string][]int64) (err error) {
 	defer during(&err, "move consumer group %s", group)
-	// Generation -1 speaks for no member, which only an empty group accepts.
+	// Generation -1 commits from outside the group, which only an empty group accepts.
 	request := &offsetcommit.Request{GroupID: group, GenerationID: -1, RetentionTimeMs: -1}
 	for name, partitions := range offsets {
 		topic := offsetcommit.RequestTopic{Name: name}

@@ -10,10 +10,10 @@ import (
 // Stamp places a transaction among those of its transactional id. Each of its
 // batches carries it.
 //
-// It settles a hanging transaction: one that the coordinator has ended, but whose
+// It is used to finish a hanging transaction: one that the coordinator has ended, but whose
 // marker never reached a partition. Kafka 4.4 drops the marker of a partition that
-// has no leader at that moment. The producer's next marker there then ends the
-// hanging records too, so a commit would bring aborted ones to life.
+// has no leader at that time. The producer's next marker there then ends the
+// hanging records too, so a commit would make aborted ones visible.
 type Stamp struct {
 	Producer int64 `json:"producer"`
 	Epoch    int16 `json:"epoch"`
@@ -72,9 +72,10 @@ func (p *Producer) abortHanging(ctx context.Context, partitions leaders) error {
 	return p.end(ctx, false)
 }
 
-// wasAborted answers false when in doubt, since a record twice is better than none.
+// wasAborted answers false when in doubt, since a duplicate record is better than a lost one.
 func (p *Producer) wasAborted(h batchHeader) bool {
-	switch last := p.inherited; {
+	last := p.inherited
+	switch {
 	case h.producerID != p.producerID || h.producerEpoch == p.producerEpoch || h.attributes&transactionalBit == 0:
 		return false
 	case h.producerID != last.Producer:

@@ -42,7 +42,8 @@ func (c *Client) TopicIDs(ctx context.Context, names ...string) (ids map[string]
 		request.Topics = append(request.Topics, idsTopic{Name: name})
 	}
 	err = c.useAny(ctx, func(conn *conn) error {
-		if ids = map[string]string{}; conn.versions[protocol.Metadata].MaxVersion < idsVersion {
+		ids = map[string]string{}
+		if conn.versions[protocol.Metadata].MaxVersion < idsVersion {
 			for _, name := range names {
 				ids[name] = ""
 			}

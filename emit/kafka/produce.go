@@ -21,7 +21,7 @@ import (
 // maxRequestBytes bounds the records in one request, unless a single batch is larger.
 const maxRequestBytes = 4 << 20
 
-// writer is who writes batches, and how.
+// writer is the producer's identity and the compression that its batches carry.
 type writer struct {
 	client          *Client
 	compression     compress.Compression
@@ -106,7 +106,8 @@ func later(a, b time.Time) time.Time {
 func fillRequest(deliveries []delivery) int {
 	taken, size := map[partitionID]bool{}, 0
 	for i, d := range deliveries {
-		if size += d.size; taken[d.partitionID] || (i > 0 && size > maxRequestBytes) {
+		size += d.size
+		if taken[d.partitionID] || (i > 0 && size > maxRequestBytes) {
 			return i
 		}
 		taken[d.partitionID] = true
@@ -174,7 +175,7 @@ func (w *writer) encode(space *workspace, t *Transaction, d delivery) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
-	// Batches were cut by their plain size, so compression must never add to it.
+	// Batches were sized before compression, so one that it makes larger is sent uncompressed.
 	if len(out)-body > len(records) {
 		out, header.attributes = append(out[:body], records...), uint16(compress.None)
 	}

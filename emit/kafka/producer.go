@@ -25,7 +25,7 @@ type Producer struct {
 	coordinator string
 	leaders     leaders
 	sequences   map[partitionID]int32 // of each partition's next record
-	// throttledUntil is when the last transaction is paid for.
+	// throttledUntil is when the throttle that the last transaction caused ends.
 	throttledUntil time.Time
 	err            error
 
@@ -47,7 +47,7 @@ func (c *Client) NewProducer(ctx context.Context, transactionalID string) (_ *Pr
 	return p, nil
 }
 
-// initialize is harmless to repeat: a stray copy can only fence this producer.
+// initialize is harmless to repeat: a delayed duplicate of the request can only fence this producer.
 func (p *Producer) initialize(ctx context.Context) (err error) {
 	if p.coordinator, err = p.client.transactionCoordinator(ctx, p.transactionalID); err != nil {
 		return err
@@ -186,7 +186,8 @@ func addPartitionsError(response *addpartitionstotxn.Response) (err error) {
 			if p.ErrorCode == 0 {
 				continue
 			}
-			if err = inTopic(topic.Name, refused(p.ErrorCode, "", "Write")); p.ErrorCode != notAttempted {
+			err = inTopic(topic.Name, refused(p.ErrorCode, "", "Write"))
+			if p.ErrorCode != notAttempted {
 				return err
 			}
 		}

@@ -71,7 +71,8 @@ type reader struct {
 
 // advance scans what was fetched, and gives up on a transaction that will never end.
 func (r *reader) advance(f fetched) error {
-	switch following := r.end == math.MaxInt64; {
+	following := r.end == math.MaxInt64
+	switch {
 	case len(f.batches) > 0 || f.throttleMs > 0 || following:
 		r.stalledSince = time.Time{}
 	case r.stalledSince.IsZero():

@@ -98,7 +98,8 @@ func TestReadWaitsForAnOpenTransaction(t *testing.T) {
 
 		var values []string
 		require.NoError(t, b.Read(b.ctx, topic.Name, 0, 0, 2, func(r Record) error {
-			if values = append(values, string(r.Value)); r.Offset == 0 {
+			values = append(values, string(r.Value))
+			if r.Offset == 0 {
 				return open.EndTransaction(b.ctx, kgo.TryCommit)
 			}
 			return nil

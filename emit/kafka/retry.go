@@ -18,10 +18,10 @@ const (
 	newTopicPatience = 5 * time.Second
 )
 
-// retry repeats attempt while its error is one that heals, for at most patience.
+// retry repeats attempt while heals reports true for its error, for at most timeout.
 // It starts fast because the usual wait, for the previous transaction's
 // markers, takes about a millisecond.
-func retry(ctx context.Context, patience time.Duration, heals func(error) bool, attempt func() error) error {
+func retry(ctx context.Context, timeout time.Duration, heals func(error) bool, attempt func() error) error {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 500 * time.Microsecond, Multiplier: 1.3, MaxInterval: 250 * time.Millisecond}
 	var waitingOut error
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
@@ -30,7 +30,7 @@ func retry(ctx context.Context, patience time.Duration, heals func(error) bool, 
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience), backoff.WithNotify(func(err error, _ time.Duration) { waitingOut = err }))
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(timeout), backoff.WithNotify(func(err error, _ time.Duration) { waitingOut = err }))
 	switch {
 	case err == nil || ctx.Err() == nil:
 		return err

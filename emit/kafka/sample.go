@@ -17,7 +17,8 @@ func (c *Client) Sample(ctx context.Context, topic string, each func(Record) err
 	for partition, span := range spans {
 		next, taken := span.End, 0
 		err := c.Read(ctx, topic, partition, span.First, span.End, func(r Record) error {
-			if taken++; taken > perEnd {
+			taken++
+			if taken > perEnd {
 				next = r.Offset
 				return errEnough
 			}

@@ -71,7 +71,8 @@ func (s *scanner) scanRecords(header batchHeader, body []byte) error {
 			return nil
 		}
 		s.next = record.Offset + 1
-		if s.stopped = !s.yield(record); s.stopped {
+		s.stopped = !s.yield(record)
+		if s.stopped {
 			return nil
 		}
 	}

@@ -26,7 +26,7 @@ type Topic struct {
 const (
 	maxMessageBytes        = "max.message.bytes"
 	defaultMaxMessageBytes = 1<<20 + 12
-	// A broker hangs up without a word on a request above 100 MiB.
+	// A broker closes the connection, with no error, on a request above 100 MiB.
 	maxBatchOnWire = 99 << 20
 
 	topicResource, brokerResource int8 = 2, 4

@@ -11,7 +11,7 @@ import (
 
 // lookUp finds the version that has a schema. Clients parse and print a schema
 // before they ask, so its layout and the spelling of its names do not count.
-// Avro's canonical form would not do: it forgets a decimal's scale.
+// Avro's canonical form would not do: it drops a decimal's scale.
 func lookUp(r *http.Request, versions []Entry) any {
 	const maxLookUpBytes = 4 << 20
 	var body schemaBody

@@ -36,7 +36,7 @@ type Field struct {
 // storedField is a Field without its methods.
 type storedField Field
 
-// MarshalJSON spells the default as it will be spelled once read back.
+// MarshalJSON writes the default in the form that it will have after being read back.
 func (f Field) MarshalJSON() ([]byte, error) {
 	raw, err := json.Marshal(f.Default)
 	if err != nil {

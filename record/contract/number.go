@@ -8,11 +8,11 @@ import (
 )
 
 // maxDigits is the most significant digits that an int64 or the shortest
-// spelling of a float64 can have.
+// text of a float64 can have.
 const maxDigits = 19
 
 // A number is digits × 10^exponent with no trailing zero in digits, so that
-// equal numbers are equal structs however they were spelled.
+// equal numbers are equal structs however they were written.
 type number struct {
 	negative bool
 	digits   uint64
@@ -47,7 +47,8 @@ func parseNumber(text []byte) (n number, ok bool) {
 		if c == '.' {
 			continue
 		}
-		if count++; count > maxDigits || c < '0' || c > '9' {
+		count++
+		if count > maxDigits || c < '0' || c > '9' {
 			return number{}, false
 		}
 		n.digits = n.digits*10 + uint64(c-'0')
@@ -94,7 +95,7 @@ func (n number) float() (value float64, exact bool) {
 	if err != nil {
 		return 0, false
 	}
-	if whole, ok := n.int(); ok && intFitsFloat(whole) {
+	if integer, ok := n.int(); ok && intFitsFloat(integer) {
 		return value, true
 	}
 	printed, _ := parseNumber(strconv.AppendFloat(buffer[:0], value, 'e', -1, 64))

@@ -10,16 +10,16 @@ import (
 const (
 	day = record.MicrosPerDay
 
-	// The years 0 to 9999, which ISO 8601 can spell, in days since 1970.
+	// The years 0 to 9999, which ISO 8601 can express, in days since 1970.
 	firstDay = -719_528
 	endDay   = 2_932_897
 )
 
-// A clock spells a cell's number as a date or a time where it can.
+// A clock formats a cell's number as a date or a time where it can.
 type clock struct {
 	layout    string
 	unit      int64 // in microseconds
-	from, end int64 // the numbers that the layout can spell
+	from, end int64 // the numbers that the layout can express
 	zero      int64 // what parsing gives for the number 0, in microseconds
 }
 

@@ -23,7 +23,8 @@ type line struct {
 
 // parse keeps slices of text.
 func (l *line) parse(text []byte) error {
-	if text = bytes.TrimSpace(text); !json.Valid(text) || !utf8.Valid(text) || text[0] != '{' {
+	text = bytes.TrimSpace(text)
+	if !json.Valid(text) || !utf8.Valid(text) || text[0] != '{' {
 		return errors.New("not a JSON object")
 	}
 	*l = line{}
@@ -36,7 +37,8 @@ func (l *line) parse(text []byte) error {
 }
 
 func (l *line) set(name string, value []byte) (ok bool) {
-	switch c := &l.change; name {
+	c := &l.change
+	switch name {
 	case "table":
 		text, ok := unquote(value)
 		l.id.table = string(text)

@@ -29,7 +29,7 @@ func (e *encoder) appendLine(dst []byte, c *record.Change) ([]byte, error) {
 	}
 	dst = append(append(dst, e.prefix...), byte(c.Op))
 	dst = c.Position.Append(append(dst, `","position":"`...))
-	// An LSN is spelled as a position without its ordinal.
+	// An LSN is formatted as a position without its ordinal.
 	dst = record.Position{Commit: c.LSN}.Append(append(dst, `","lsn":"`...))
 	dst = strconv.AppendUint(append(dst[:len(dst)-len(":0")], `","xid":`...), uint64(c.XID), 10)
 	dst = instants.append(append(dst, `,"commit_time":`...), c.CommitTime)
@@ -50,7 +50,8 @@ func (e *encoder) appendRow(dst []byte, opening string, row record.Row) []byte {
 	}
 	dst = append(dst, opening...)
 	for i, cell := range row.Cells() {
-		if _, inexact := cell.Exact(); cell.Sent() || cell.Reread() || inexact {
+		_, inexact := cell.Exact()
+		if cell.Sent() || cell.Reread() || inexact {
 			f := e.schema.Field(i)
 			dst = append(appendCell(append(appendString(dst, f.Name), ':'), f, cell), ',')
 		}
@@ -120,7 +121,7 @@ func appendFloat(dst []byte, f float64) []byte {
 	case bits == math.Float64bits(math.NaN()):
 		return append(dst, `"NaN"`...)
 	case math.IsNaN(f):
-		// The bits of a NaN reach Avro, and so a key's bytes.
+		// A NaN's bits are kept, because they reach Avro and so are part of a key's bytes.
 		return fmt.Appendf(dst, `"NaN:%x"`, bits)
 	}
 	return strconv.AppendFloat(dst, f, 'g', -1, 64)

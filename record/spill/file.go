@@ -23,7 +23,7 @@ func createPartial(path string) (*partialFile, error) {
 	return &partialFile{file, path}, err
 }
 
-// commit closes the file, and names it unless writing it has failed.
+// commit closes the file, and gives it its final name unless a write has failed.
 func (f *partialFile) commit(writeErr error) error {
 	if err := errors.Join(writeErr, f.Sync(), f.Close()); err != nil {
 		return err

@@ -17,7 +17,7 @@ const Format = 1
 
 const manifestName = "manifest.json"
 
-// Manifest describes a whole spill.
+// Manifest describes a complete spill.
 type Manifest struct {
 	Format int   `json:"format"`
 	Rows   int64 `json:"rows"`

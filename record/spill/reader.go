@@ -35,7 +35,7 @@ type Reader struct {
 	versions map[versionID]*Version
 }
 
-// Open verifies a whole spill: its format, checksums and counts, and every
+// Open verifies all of a spill: its format, checksums and counts, and every
 // line. An error names the file, and the line if one is at fault.
 func Open(dir string) (*Reader, error) {
 	r := &Reader{dir: dir, versions: map[versionID]*Version{}}
@@ -138,7 +138,7 @@ func (r *Reader) readFile(listed File, yield func(*record.Batch) bool) error {
 	return nil
 }
 
-// readLines counts the lines that it has read without fault.
+// readLines returns the number of lines that it read before any error.
 func (r *Reader) readLines(text io.Reader, yield func(*record.Batch) bool) (rows int64, err error) {
 	var (
 		l     line
@@ -185,7 +185,8 @@ func (r *Reader) explain(name string, err error) error {
 	if at, ok := errors.AsType[lineError](err); ok {
 		where = fmt.Sprintf("%s:%d", where, at.line)
 	}
-	switch format, _ := errors.AsType[formatError](err); {
+	format, _ := errors.AsType[formatError](err)
+	switch {
 	case format > Format:
 		fix = "read it with the release that wrote it, or a newer one"
 	case errors.Is(err, fs.ErrPermission):

@@ -90,7 +90,7 @@ func (w *Writer) encoderOf(v Version) (*encoder, error) {
 }
 
 // Write adds a batch, which the caller may then reuse. A batch that fails
-// [record.ValidateBatch] is refused whole.
+// [record.ValidateBatch] is refused, and none of it is written.
 func (w *Writer) Write(b *record.Batch) error {
 	if err := record.ValidateBatch(b); err != nil {
 		return fmt.Errorf("cannot spill the batch: %w", err)
