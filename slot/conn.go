@@ -13,11 +13,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
-// ErrNotDirect means that the server did not see a replication connection.
-var ErrNotDirect = errors.New("the connection to Postgres is not a replication connection, so a pooler or proxy is in the way" +
-	"\n  fix: give pgcdc a direct connection to Postgres in the setting postgres")
+// ErrNotDirect means that the server did not see a replication connection. It is permanent.
+var ErrNotDirect = fault.Permanent(
+	errors.New("the connection to Postgres is not a replication connection, so a pooler or proxy is in the way"),
+	"give pgcdc a direct connection to Postgres")
 
 // Conn is a replication connection that is not yet streaming.
 type Conn struct {
@@ -73,7 +75,7 @@ func MajorVersion(pg *pgconn.PgConn) (major int) {
 	return major
 }
 
-// Close closes the connection, which drops its temporary slots. It waits a moment
+// Close closes the connection, which drops its temporary slots. It waits briefly
 // for the server to cancel a command that was interrupted, which would otherwise
 // run on there.
 func (c *Conn) Close(ctx context.Context) {
@@ -112,13 +114,14 @@ func (c *Conn) SharedUntil(ctx context.Context, timeline int32) (record.LSN, err
 }
 
 // Create makes a slot, once every transaction now open has ended. From Postgres
-// 17 on it is a failover slot, which standbys can keep a copy of.
+// 17 on it is a failover slot, which replicas can keep a copy of.
 func (c *Conn) Create(ctx context.Context, name string) error {
-	options := "NOEXPORT_SNAPSHOT"
+	options := pglogrepl.CreateReplicationSlotOptions{Mode: pglogrepl.LogicalReplication, SnapshotAction: "NOEXPORT_SNAPSHOT"}
 	if c.Server.Version >= 17 {
-		options = "(SNAPSHOT 'nothing', FAILOVER)"
+		// pglogrepl has no field for FAILOVER, and puts this one where the list of options goes.
+		options.SnapshotAction = "(SNAPSHOT 'nothing', FAILOVER)"
 	}
-	_, err := c.pg.Exec(ctx, fmt.Sprintf("CREATE_REPLICATION_SLOT %s LOGICAL pgoutput %s", identifier(name), options)).ReadAll()
+	_, err := pglogrepl.CreateReplicationSlot(ctx, c.pg, identifier(name), "pgoutput", options)
 	if err != nil {
 		return fmt.Errorf("create slot %s: %w", name, err)
 	}

@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -40,13 +41,18 @@ type Options struct {
 	Slot        string
 	Publication Publication
 	// From is the first commit LSN wanted. The server moves it up to the slot's
-	// confirmed position without a word.
+	// confirmed position, and does not report that.
 	From record.LSN
 	// Silence is how long the server may send nothing before it counts as lost.
+	// Zero means [DefaultSilence].
 	Silence time.Duration
 }
 
-// Start takes hold of a slot. The connection then belongs to the stream.
+// DefaultSilence is long enough for a busy server, which the stream asks for an
+// answer every second.
+const DefaultSilence = 30 * time.Second
+
+// Start acquires a slot and begins to stream it. The connection then belongs to the stream.
 func (c *Conn) Start(ctx context.Context, o Options) (*Stream, error) {
 	if err := c.pg.SyncConn(ctx); err != nil {
 		return nil, err
@@ -107,9 +113,11 @@ func (s *Stream) requestReport() {
 }
 
 // SetSilence changes [Options.Silence].
-func (s *Stream) SetSilence(silence time.Duration) { s.silence.Store(int64(silence)) }
+func (s *Stream) SetSilence(silence time.Duration) {
+	s.silence.Store(int64(cmp.Or(silence, DefaultSilence)))
+}
 
-// Close reports the last acknowledgement and lets go of the slot.
+// Close reports the last acknowledgement and releases the slot.
 func (s *Stream) Close() {
 	const grace = time.Second
 	_ = s.conn.SetWriteDeadline(time.Now().Add(grace))
