@@ -70,7 +70,7 @@ linters:
         no-io:
           list-mode: lax
           files: ["${base-path}/catalog/*.go", "${base-path}/decode/**", "!$test"]
-          allow: [github.com/jackc/pgx/v5/pgtype]
+          allow: [github.com/jackc/pgx/v5/pgtype, github.com/jackc/pglogrepl] # for their types and parsers
           deny:
             - {pkg: net, desc: catalog and decode do no I/O}
             - {pkg: os, desc: catalog and decode do no I/O}

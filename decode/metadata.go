@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jackc/pglogrepl" //nolint:depguard // only its parsers, which do no I/O
+	"github.com/jackc/pglogrepl"
 
 	"pgcdc/catalog"
 	"pgcdc/record"
