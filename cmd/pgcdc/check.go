@@ -9,6 +9,7 @@ import (
 	"pgcdc/internal/command/check"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/record/fault"
 )
 
 func init() {
@@ -45,7 +46,7 @@ the settings name and kafka.`,
 
 func checkAgainst(e *env, url string, asJSON bool) error {
 	if url == "" {
-		return wrongCall{errors.New("--against is empty\n  fix: give the URL of the staging database")}
+		return wrongCall{fault.Advise(errors.New("--against is empty"), "give the URL of the staging database")}
 	}
 	conn, err := config.ParsePostgres(url)
 	if err != nil {

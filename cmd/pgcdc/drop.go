@@ -9,6 +9,7 @@ import (
 
 	"pgcdc/internal/command/screen"
 	"pgcdc/internal/command/teardown"
+	"pgcdc/record/fault"
 )
 
 func init() {
@@ -37,7 +38,7 @@ slot or is behind the topics, as a clone is.`,
 				return nil
 			case yes:
 			case !screen.IsTerminal(os.Stdin):
-				return wrongCall{errors.New("nothing was removed, as there is no terminal to ask on\n  fix: add --yes")}
+				return wrongCall{fault.Advise(errors.New("nothing was removed, as there is no terminal to ask on"), "add --yes")}
 			case !screen.Confirm(e.ctx, "This cannot be undone. Remove them?"):
 				return errors.New("nothing was removed")
 			}

@@ -10,6 +10,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
+	"pgcdc/record/fault"
 )
 
 // env is what a command works with. It connects on first use.
@@ -51,7 +52,7 @@ func (e *env) pipelineClient() (*control.Client, error) {
 func (e *env) tableName() (config.Pattern, error) {
 	name, err := config.ParsePattern(e.args[0])
 	if err == nil && !name.Explicit() {
-		err = fmt.Errorf("%s is a pattern\n  fix: name one table", name)
+		err = fault.Advise(fmt.Errorf("%s is a pattern", name), "name one table")
 	}
 	if err != nil {
 		return name, wrongCall{err}

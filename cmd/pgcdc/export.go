@@ -8,6 +8,7 @@ import (
 
 	"pgcdc/internal/command/replay"
 	"pgcdc/internal/store/moment"
+	"pgcdc/record/fault"
 )
 
 func init() {
@@ -24,7 +25,7 @@ It refuses a point inside a copy, or one that compaction or retention may have t
   pgcdc export --dir ./before --at 2026-12-31T09:00:00Z public.orders`,
 		RunE: action(func(e *env) error {
 			if dir == "" {
-				return wrongCall{errors.New("--dir is required\n  fix: name a new or empty folder for the spill")}
+				return wrongCall{fault.Advise(errors.New("--dir is required"), "name a new or empty folder for the spill")}
 			}
 			var m *moment.Moment
 			if at != "" {

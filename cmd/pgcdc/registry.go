@@ -7,6 +7,7 @@ import (
 
 	"pgcdc/internal/config"
 	"pgcdc/internal/engine/server"
+	"pgcdc/record/fault"
 )
 
 func init() {
@@ -19,7 +20,7 @@ It needs only Kafka, so consumers can go on while the pipeline is stopped.`,
 		Args:    cobra.NoArgs,
 		RunE: action(func(e *env) error {
 			if e.cfg.Listen == config.ListenOff {
-				return wrongCall{errors.New("listen is off, so there is nowhere to serve\n  fix: give an address with --listen")}
+				return wrongCall{fault.Advise(errors.New("listen is off, so there is nowhere to serve"), "give an address with --listen")}
 			}
 			return server.ServeRegistry(e.ctx, e.cfg, e.kafka)
 		}, "name", "kafka"),

@@ -8,6 +8,7 @@ import (
 
 	"pgcdc/internal/command/replay"
 	"pgcdc/internal/store/moment"
+	"pgcdc/record/fault"
 )
 
 func init() {
@@ -25,7 +26,7 @@ It refuses a group with running consumers, and a point whose history is no longe
   pgcdc seek --group billing --lsn 2h --dry-run`,
 		RunE: action(func(e *env) (err error) {
 			if request.Group == "" || lsn == "" {
-				return wrongCall{errors.New("--group and --lsn are required\n  fix: name a consumer group, and where to move it")}
+				return wrongCall{fault.Advise(errors.New("--group and --lsn are required"), "name a consumer group, and where to move it")}
 			}
 			if request.To, err = moment.Parse(lsn, time.Now()); err != nil {
 				return wrongCall{err}

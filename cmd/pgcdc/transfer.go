@@ -6,6 +6,7 @@ import (
 
 	"pgcdc/internal/command/progress"
 	"pgcdc/internal/command/replay"
+	"pgcdc/record/fault"
 )
 
 // transfer runs a replay, an export or a load with a progress bar, and prints its
@@ -20,8 +21,8 @@ func (e *env) transfer(verb, prefix, dir string, asJSON bool, run func(*replay.E
 	case e.ctx.Err() == nil:
 		return err
 	case dir == "":
-		return errors.New("interrupted\n  fix: repeat the command, which resumes without duplicates")
+		return fault.Advise(errors.New("interrupted"), "repeat the command, which resumes without duplicates")
 	default:
-		return errors.New("interrupted, and no spill was written\n  fix: repeat the command")
+		return fault.Advise(errors.New("interrupted, and no spill was written"), "repeat the command")
 	}
 }

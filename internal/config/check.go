@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"pgcdc/record/fault"
 )
 
 // Postgres cuts names at 63 bytes, and the longest is the trailing slot's.
@@ -33,16 +35,16 @@ func (c *Config) check(p *place) {
 	checkPostgres(p.at("postgres"), c.Postgres)
 	for i, broker := range c.Kafka {
 		if host, port, ok := splitAddress(broker); !ok || host == "" || port == 0 {
-			p.at("kafka").item(i).fail("expected host:port, such as broker:9092")
+			p.at("kafka").item(i).fail(errors.New("expected host:port, such as broker:9092"))
 		}
 	}
 	if on, err := parseBool(c.Listen); err == nil && !on {
 		c.Listen = ListenOff
 	} else if _, _, ok := splitAddress(c.Listen); !ok {
-		p.at("listen").fail("expected host:port, such as 127.0.0.1:9480, or off")
+		p.at("listen").fail(errors.New("expected host:port, such as 127.0.0.1:9480, or off"))
 	}
 	if c.ReplicationFactor > math.MaxInt16 {
-		p.at("replication_factor").fail("must be at most %d", math.MaxInt16)
+		p.at("replication_factor").fail(fmt.Errorf("must be at most %d", math.MaxInt16))
 	}
 	c.checkKafkaSecurity(p)
 	c.checkRegistry(p)
@@ -52,11 +54,11 @@ func (c *Config) check(p *place) {
 func (c *Config) checkName(p *place) {
 	switch {
 	case !namePattern.MatchString(c.Name):
-		p.fail("%s is not a valid name\n  fix: use lower-case letters, digits, - and _", show(c.Name))
+		p.fail(fault.Advise(fmt.Errorf("%s is not a valid name", show(c.Name)), "use lower-case letters, digits, - and _"))
 	case ambiguousName.MatchString(c.Name):
-		p.fail("a _ cannot stand beside another _ or a -, since the slot's name spells - as __")
+		p.fail(errors.New("a _ cannot stand beside another _ or a -, since the slot's name spells - as __"))
 	case len(c.TrailingSlot()) > maxSlotLength:
-		p.fail("too long for a slot's name\n  fix: use at most 50 characters, counting each - as two")
+		p.fail(fault.Advise(errors.New("too long for a slot's name"), "use at most 50 characters, counting each - as two"))
 	}
 }
 
@@ -66,7 +68,8 @@ func CheckPrefix(prefix string) error {
 	p := &place{report: &report{}}
 	(&Config{Name: prefix}).checkName(p)
 	if prefix == "" || p.report.err() != nil {
-		return fmt.Errorf("%q is not a valid prefix\n  fix: use up to 50 lower-case letters and digits, with a single - or _ between them", prefix)
+		return fault.Advise(fmt.Errorf("%q is not a valid prefix", prefix),
+			"use up to 50 lower-case letters and digits, with a single - or _ between them")
 	}
 	return nil
 }
@@ -78,7 +81,7 @@ func checkPostgres(p *place, connString string) {
 	}
 	_, err := ParsePostgres(connString)
 	if _, file := errors.AsType[*fs.PathError](err); err != nil && !file {
-		p.fail("%v", err)
+		p.fail(err)
 	}
 }
 
@@ -92,7 +95,7 @@ func (c *Config) checkKafkaSecurity(root *place) {
 	tls, p := c.KafkaTLS, root.at("kafka_tls")
 	tls.check(p)
 	if enabled := p.at("enabled"); enabled.given() && !isNull(enabled.node) && !tls.Enabled && tls.given() {
-		enabled.fail("false, yet certificates are given\n  fix: remove one or the other")
+		enabled.fail(fault.Advise(errors.New("false, yet certificates are given"), "remove one or the other"))
 	}
 	sasl, p := c.KafkaSASL, root.at("kafka_sasl")
 	checkSecret(p, "password", sasl.Password, sasl.PasswordFile)
@@ -100,14 +103,15 @@ func (c *Config) checkKafkaSecurity(root *place) {
 		return
 	}
 	if sasl.Mechanism == "" {
-		p.at("mechanism").fail("not set, yet a user or a password is\n  fix: use plain, scram-sha-256, scram-sha-512 or oauthbearer")
+		p.at("mechanism").fail(fault.Advise(errors.New("not set, yet a user or a password is"),
+			"use plain, scram-sha-256, scram-sha-512 or oauthbearer"))
 		return
 	}
 	if sasl.User == "" && sasl.Mechanism != "oauthbearer" {
-		p.at("user").fail("not set, and %s needs it", sasl.Mechanism)
+		p.at("user").fail(fmt.Errorf("not set, and %s needs it", sasl.Mechanism))
 	}
 	if sasl.Password == "" && sasl.PasswordFile == "" {
-		p.at("password").fail("not set, and %s needs it or password_file", sasl.Mechanism)
+		p.at("password").fail(fmt.Errorf("not set, and %s needs it or password_file", sasl.Mechanism))
 	}
 }
 
@@ -116,20 +120,21 @@ func (c *Config) checkRegistry(root *place) {
 	checkSecret(p, "password", auth.Password, auth.PasswordFile)
 	checkSecret(p, "token", auth.Token, auth.TokenFile)
 	if auth.User != "" && auth.Token+auth.TokenFile != "" {
-		p.at("user").fail("given together with a token\n  fix: keep one")
+		p.at("user").fail(fault.Advise(errors.New("given together with a token"), "keep one"))
 	}
 	if auth.User == "" && auth.Password+auth.PasswordFile != "" {
-		p.at("user").fail("not set, yet a password is")
+		p.at("user").fail(errors.New("not set, yet a password is"))
 	}
 	c.RegistryTLS.check(root.at("registry_tls"))
 	switch address, err := parseRegistry(c.Registry); {
 	case c.Registry == "" && (auth != RegistryAuth{} || c.RegistryTLS.given()):
-		root.at("registry").fail("not set, yet registry_auth or registry_tls is\n  fix: give the registry's URL; the built-in one uses neither")
+		root.at("registry").fail(fault.Advise(errors.New("not set, yet registry_auth or registry_tls is"),
+			"give the registry's URL; the built-in one uses neither"))
 	case c.Registry == "":
 	case err != nil:
-		root.at("registry").fail("%v", err)
+		root.at("registry").fail(err)
 	case address.Scheme != "https" && c.RegistryTLS.given():
-		root.at("registry").fail("registry_tls is set, so the URL must start with https://")
+		root.at("registry").fail(errors.New("registry_tls is set, so the URL must start with https://"))
 	}
 }
 
@@ -138,14 +143,15 @@ func parseRegistry(text string) (*url.URL, error) {
 	address, err := url.Parse(text)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" ||
 		strings.Contains(address.Path+address.RawQuery+address.Fragment, "@") {
-		return nil, errors.New("expected a URL such as https://registry:8081\n  fix: start with http:// or https://, and give a password in registry_auth")
+		return nil, fault.Advise(errors.New("expected a URL such as https://registry:8081"),
+			"start with http:// or https://, and give a password in registry_auth")
 	}
 	return address, nil
 }
 
 func checkSecret(p *place, name, value, file string) {
 	if value != "" && file != "" {
-		p.at(name+"_file").fail("given together with %s\n  fix: keep one", name)
+		p.at(name + "_file").fail(fault.Advise(fmt.Errorf("given together with %s", name), "keep one"))
 	}
 }
 
@@ -153,9 +159,9 @@ func (c Certificates) given() bool { return c != Certificates{} }
 
 func (c Certificates) check(p *place) {
 	if c.Cert != "" && c.Key == "" {
-		p.at("cert").fail("given without key")
+		p.at("cert").fail(errors.New("given without key"))
 	}
 	if c.Key != "" && c.Cert == "" {
-		p.at("key").fail("given without cert")
+		p.at("key").fail(errors.New("given without cert"))
 	}
 }

@@ -2,6 +2,8 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 
 	"pgcdc/record"
 	"pgcdc/record/contract"
+	"pgcdc/record/fault"
 )
 
 func (c *Config) checkTables(section *place) {
@@ -19,7 +22,7 @@ func (c *Config) checkTables(section *place) {
 		if pattern, ok := checkTableName(p, name); ok {
 			// Of orders and "orders" only one would ever be used.
 			if other := seen[pattern.spelled()]; other != nil {
-				p.report.add(p, "names the same table as "+other.name+"\n  fix: keep one")
+				p.report.add(p, fault.Advise(fmt.Errorf("names the same table as %s", other.name), "keep one"))
 			}
 			seen[pattern.spelled()] = p
 		}
@@ -31,9 +34,10 @@ func checkTableName(p *place, name string) (pattern Pattern, ok bool) {
 	pattern, err := ParsePattern(name)
 	switch {
 	case err != nil:
-		p.report.add(p, err.Error())
+		p.report.add(p, err)
 	case !pattern.Explicit():
-		p.report.add(p, "expected one table, found a wildcard\n  fix: name each table; a YAML anchor can share their settings")
+		p.report.add(p, fault.Advise(errors.New("expected one table, found a wildcard"),
+			"name each table; a YAML anchor can share their settings"))
 	}
 	return pattern, err == nil
 }
@@ -68,7 +72,7 @@ func (t Table) check(p *place) {
 
 func need(p *place, present bool, what string) {
 	if !present {
-		p.fail("missing or empty\n  fix: give %s", what)
+		p.fail(fault.Advise(errors.New("missing or empty"), "give "+what))
 	}
 }
 
@@ -76,7 +80,7 @@ func (t Table) checkColumns(p *place) {
 	columns := p.at("columns")
 	need(columns, !columns.given() || len(t.Columns) > 0, "the columns to publish, or remove the key to publish all")
 	if len(t.Columns) > 0 && len(t.ExcludeColumns) > 0 {
-		p.at("exclude_columns").fail("given together with columns\n  fix: keep one")
+		p.at("exclude_columns").fail(fault.Advise(errors.New("given together with columns"), "keep one"))
 	}
 	checkNames(columns, t.Columns)
 	checkNames(p.at("exclude_columns"), t.ExcludeColumns)
@@ -87,7 +91,7 @@ func checkNames(p *place, columns []string) {
 	for i, name := range columns {
 		need(p.item(i), name != "", "a column's name")
 		if seen[name] {
-			p.item(i).fail("%s is listed twice", show(name))
+			p.item(i).fail(fmt.Errorf("%s is listed twice", show(name)))
 		}
 		seen[name] = true
 	}
@@ -101,9 +105,9 @@ func (c Condition) check(p *place) {
 	compares := slices.ContainsFunc(comparisons, func(name string) bool { return p.at(name).given() })
 	switch {
 	case !compares && c.IsNull == nil:
-		p.fail("the condition has no operator\n  fix: add %s", either(append(comparisons, "is_null")))
+		p.fail(fault.Advise(errors.New("the condition has no operator"), "add "+either(append(comparisons, "is_null"))))
 	case compares && c.IsNull != nil && *c.IsNull:
-		p.fail("no row can match, since NULL fails every comparison\n  fix: keep is_null or the comparison")
+		p.fail(fault.Advise(errors.New("no row can match, since NULL fails every comparison"), "keep is_null or the comparison"))
 	}
 }
 
@@ -112,7 +116,8 @@ func (e Extract) check(p *place) {
 	need(p.at("path"), len(e.Path) > 0, "the keys that lead to the value, such as [home, city]")
 	need(p.at("type"), e.Type != "", "a type, such as string")
 	if path := p.at("path"); path.given() && path.node.Kind == yaml.ScalarNode && strings.Contains(path.node.Value, ".") {
-		path.fail("a dot may separate keys or be part of one\n  fix: write a list: [home, city] for two keys, [home.city] for one")
+		path.fail(fault.Advise(errors.New("a dot may separate keys or be part of one"),
+			"write a list: [home, city] for two keys, [home.city] for one"))
 	}
 }
 
@@ -127,7 +132,7 @@ func (c *Contract) check(fields *place) {
 			c.Fields[name] = f
 		}
 		if _, err := f.DefaultCell(); err != nil {
-			p.fail("%v", err)
+			p.fail(err)
 		}
 	}
 }
@@ -157,6 +162,6 @@ func (s Sink) check(p *place) {
 		checkPostgres(p.at("postgres"), s.Postgres)
 		checkTableName(p.at("table"), s.Table)
 	default:
-		p.fail("a sink is a Postgres table or an Avro schema\n  fix: give both postgres and table, or avro alone")
+		p.fail(fault.Advise(errors.New("a sink is a Postgres table or an Avro schema"), "give both postgres and table, or avro alone"))
 	}
 }

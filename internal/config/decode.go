@@ -3,12 +3,16 @@ package config
 import (
 	"encoding"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"pgcdc/record/fault"
 )
 
 // decode stores a node in a key. Unlike yaml's own decoding it goes on after a
@@ -18,7 +22,7 @@ func (p *place) decode(node *yaml.Node, k key) {
 	_, scalar := k.value.Addr().Interface().(encoding.TextUnmarshaler)
 	switch kind := k.value.Kind(); {
 	case !strings.HasPrefix(p.node.ShortTag(), "!!"):
-		p.refuse("YAML reads a leading ! as a tag\n  fix: put the value in quotes")
+		p.refuse(fault.Advise(errors.New("YAML reads a leading ! as a tag"), "put the value in quotes"))
 	case kind == reflect.Pointer:
 		p.decodePointer(k)
 	case isNull(p.node):
@@ -51,7 +55,8 @@ func (p *place) decodePointer(k key) {
 }
 
 func (p *place) refuseNull() {
-	p.refuse("expected a value, found null\n  fix: write a value, in quotes if it is the text null; a condition finds NULL with is_null: true")
+	p.refuse(fault.Advise(errors.New("expected a value, found null"),
+		"write a value, in quotes if it is the text null; a condition finds NULL with is_null: true"))
 }
 
 func (p *place) decodeStruct(section reflect.Value) {
@@ -71,14 +76,14 @@ func (p *place) decodeStruct(section reflect.Value) {
 
 func (e entry) refuseUnknown(known []string) {
 	if near := nearest(e.place.name, known); near != "" {
-		e.place.refuse("unknown key\n  fix: did you mean %s?", near)
+		e.place.refuse(fault.Advise(errors.New("unknown key"), fmt.Sprintf("did you mean %s?", near)))
 		return
 	}
 	if isNull(e.value) {
 		// In {password: a,b} the rest of the password is a key without a value.
 		e.place.name = "…"
 	}
-	e.place.refuse("unknown key\n  fix: use %s", either(known))
+	e.place.refuse(fault.Advise(errors.New("unknown key"), "use "+either(known)))
 }
 
 func (p *place) decodeMap(into reflect.Value) {
@@ -113,7 +118,8 @@ func (p *place) entries(spelling func(string) string) (entries []entry) {
 	for queue := []*yaml.Node{p.node}; len(queue) > 0; queue = queue[1:] {
 		mapping, lines := resolve(queue[0]), map[string]int{}
 		if mapping.Kind != yaml.MappingNode {
-			p.refuse("expected keys and values, found %s\n  fix: write \"key: value\", with a space after the colon", describe(mapping))
+			p.refuse(fault.Advise(fmt.Errorf("expected keys and values, found %s", describe(mapping)),
+				"write \"key: value\", with a space after the colon"))
 			continue
 		}
 		for pair := range slices.Chunk(mapping.Content, 2) {
@@ -126,7 +132,7 @@ func (p *place) entries(spelling func(string) string) (entries []entry) {
 			case duplicate:
 				again := *p.at(name)
 				again.line = pair[0].Line
-				again.refuse("given twice, first on line %d\n  fix: keep one", first)
+				again.refuse(fault.Advise(fmt.Errorf("given twice, first on line %d", first), "keep one"))
 			case !seen[name]:
 				seen[name], lines[name], p.at(name).line = true, pair[0].Line, pair[0].Line
 				entries = append(entries, entry{p.at(name), value})

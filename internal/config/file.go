@@ -9,6 +9,8 @@ import (
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
+
+	"pgcdc/record/fault"
 )
 
 const (
@@ -27,7 +29,7 @@ var (
 func readFile(path string) (*yaml.Node, error) {
 	data, err := readAtMost(path, maxFileSize)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the settings: %w\n  fix: name a YAML file with --config or PGCDC_CONFIG", err)
+		return nil, fault.Advise(fmt.Errorf("cannot read the settings: %w", err), "name a YAML file with --config or PGCDC_CONFIG")
 	}
 	root := &yaml.Node{Kind: yaml.MappingNode, Line: 1}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -40,10 +42,12 @@ func readFile(path string) (*yaml.Node, error) {
 		case isNull(document.Content[0]):
 			continue
 		case len(root.Content) > 0:
-			return nil, fmt.Errorf("%s:%d: a second YAML document begins\n  fix: remove the ---, or give each pipeline a file", path, document.Line)
+			return nil, fault.Advise(fmt.Errorf("%s:%d: a second YAML document begins", path, document.Line),
+				"remove the ---, or give each pipeline a file")
 		}
 		if root = document.Content[0]; weigh(root, map[*yaml.Node]int{}) > maxWeight {
-			return nil, fmt.Errorf("%s: too many values, counting what aliases repeat\n  fix: nest fewer aliases, and none inside its own anchor", path)
+			return nil, fault.Advise(fmt.Errorf("%s: too many values, counting what aliases repeat", path),
+				"nest fewer aliases, and none inside its own anchor")
 		}
 	}
 }
@@ -74,7 +78,8 @@ func syntaxError(path string, data []byte, err error) error {
 	if line != "" {
 		path += ":" + line
 	}
-	return fmt.Errorf("%s: not valid YAML: %s\n  fix: save the file as UTF-8, use plain spaces to indent and after a colon, close every bracket and quote, and quote values that start with * or hold \": \"", path, cause)
+	return fault.Advise(fmt.Errorf("%s: not valid YAML: %s", path, cause),
+		"save the file as UTF-8, use plain spaces to indent and after a colon, close every bracket and quote, and quote values that start with * or hold \": \"")
 }
 
 // weigh visits each node once, however often aliases repeat it.

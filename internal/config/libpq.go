@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"pgcdc/record/fault"
 )
 
 // clientOptions are what libpq's parameters ask for and pgx does not know. It
@@ -91,16 +93,16 @@ func only(values ...string) func(*clientOptions, string) error {
 		case slices.Contains(values, value):
 			return nil
 		case len(values) == 0:
-			return errors.New("is not supported\n  fix: remove it")
+			return fault.Advise(errors.New("is not supported"), "remove it")
 		}
-		return fmt.Errorf("is not supported with that value\n  fix: remove it, or set it to %s", strings.Join(values, " or "))
+		return fault.Advise(errors.New("is not supported with that value"), "remove it, or set it to "+strings.Join(values, " or "))
 	}
 }
 
 func withCount(value string, use func(int)) error {
 	n, err := strconv.ParseUint(value, 10, 31)
 	if err != nil {
-		return errors.New("is not a whole number\n  fix: write it in digits, with no unit")
+		return fault.Advise(errors.New("is not a whole number"), "write it in digits, with no unit")
 	}
 	use(int(n))
 	return nil
@@ -111,7 +113,7 @@ func parseTLSVersion(value string, version *uint16) error {
 		"tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13,
 	}[strings.ToLower(value)]
 	if *version == 0 {
-		return errors.New("is not a version of TLS\n  fix: write TLSv1.2 or TLSv1.3")
+		return fault.Advise(errors.New("is not a version of TLS"), "write TLSv1.2 or TLSv1.3")
 	}
 	return nil
 }
@@ -131,12 +133,12 @@ func userTimeout(millis int) func(network, _ string, conn syscall.RawConn) error
 func (o *clientOptions) setAddresses(value string) error {
 	o.addresses = strings.Split(value, ",")
 	if slices.ContainsFunc(o.addresses, func(address string) bool { return address != "" && net.ParseIP(address) == nil }) {
-		return errors.New("is not an IP address\n  fix: give a name as the host instead")
+		return fault.Advise(errors.New("is not an IP address"), "give a name as the host instead")
 	}
 	return nil
 }
 
-var errHostaddr = errors.New("the parameter hostaddr does not match the hosts\n  fix: give one address for each host")
+var errHostaddr = fault.Advise(errors.New("the parameter hostaddr does not match the hosts"), "give one address for each host")
 
 // apply has a connection follow the options. It returns the addresses given for each host.
 func (o *clientOptions) apply(conn *pgconn.Config, attempts []*pgconn.FallbackConfig) (addresses map[string][]string, err error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 const patternPart = `\s*((?:[Uu]&)?"(?:[^"]|"")+"|[\pL\pM\pN_$*-]+)\s*`
@@ -30,7 +31,8 @@ type part struct {
 func ParsePattern(text string) (Pattern, error) {
 	parts := patternSyntax.FindStringSubmatch(text)
 	if parts == nil {
-		return Pattern{}, fmt.Errorf("%s is not a table name\n  fix: write it like orders, public.orders, public.* or '\"My Schema\".\"My Table\"'", show(text))
+		return Pattern{}, fault.Advise(fmt.Errorf("%s is not a table name", show(text)),
+			"write it like orders, public.orders, public.* or '\"My Schema\".\"My Table\"'")
 	}
 	if parts[1] == "" {
 		parts[1] = "public"
@@ -87,11 +89,11 @@ func (p Pattern) Pick(known []record.Table) (record.Table, error) {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
-		return record.Table{}, fmt.Errorf("%s is ambiguous\n  fix: write one of %s", p, listTables(matches))
+		return record.Table{}, fault.Advise(fmt.Errorf("%s is ambiguous", p), "write one of "+listTables(matches))
 	case len(known) == 0:
 		return record.Table{}, fmt.Errorf("no table matches %s: none is known", p)
 	}
-	return record.Table{}, fmt.Errorf("no table matches %s\n  fix: write one of %s", p, listTables(known))
+	return record.Table{}, fault.Advise(fmt.Errorf("no table matches %s", p), "write one of "+listTables(known))
 }
 
 func listTables(tables []record.Table) string {

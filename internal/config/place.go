@@ -53,8 +53,8 @@ func (p *place) path() string {
 }
 
 // refuse reports a value that could not be decoded.
-func (p *place) refuse(format string, args ...any) {
-	p.report.add(p, fmt.Sprintf(format, args...))
+func (p *place) refuse(err error) {
+	p.report.add(p, err)
 	for ; p != nil; p = p.parent {
 		p.undecoded = true
 	}
@@ -62,9 +62,9 @@ func (p *place) refuse(format string, args ...any) {
 
 // fail reports a value that makes no sense, unless that may only follow from
 // an earlier refusal.
-func (p *place) fail(format string, args ...any) {
+func (p *place) fail(err error) {
 	if !p.undecoded {
-		p.report.add(p, fmt.Sprintf(format, args...))
+		p.report.add(p, err)
 	}
 }
 
@@ -81,7 +81,7 @@ type mistake struct {
 	err  error
 }
 
-func (r *report) add(p *place, message string) {
+func (r *report) add(p *place, err error) {
 	if len(r.mistakes) == maxReported {
 		r.more++
 		return
@@ -90,8 +90,13 @@ func (r *report) add(p *place, message string) {
 	if p.line > 0 {
 		where += ":" + strconv.Itoa(p.line)
 	}
-	parts := slices.DeleteFunc([]string{where, p.path(), message}, func(s string) bool { return s == "" })
-	r.mistakes = append(r.mistakes, mistake{p.line, errors.New(strings.Join(parts, ": "))})
+	if path := p.path(); path != "" {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	if where != "" {
+		err = fmt.Errorf("%s: %w", where, err)
+	}
+	r.mistakes = append(r.mistakes, mistake{p.line, err})
 }
 
 func (r *report) err() error {

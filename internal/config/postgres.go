@@ -16,11 +16,13 @@ import (
 	"github.com/jackc/pgservicefile"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"pgcdc/record/fault"
 )
 
 const (
 	connectTimeout = 10 * time.Second
-	postgresFix    = "\n  fix: write it like postgres://user:password@host:5432/database, with any @, / or % in the password as %40, %2F or %25"
+	postgresFix    = "write it like postgres://user:password@host:5432/database, with any @, / or % in the password as %40, %2F or %25"
 )
 
 // PostgresConfig is how to connect to the source. It reads the password file
@@ -47,7 +49,7 @@ func ParsePostgres(connString string) (*pgx.ConnConfig, error) {
 	}
 	hosts := append([]*pgconn.FallbackConfig{{Host: conn.Host, Port: conn.Port, TLSConfig: conn.TLSConfig}}, conn.Fallbacks...)
 	if misread(connString, conn, hosts) {
-		return nil, errors.New("not a valid Postgres URL" + postgresFix)
+		return nil, fault.Advise(errors.New("not a valid Postgres URL"), postgresFix)
 	}
 	options, err := takeClientOptions(conn.RuntimeParams)
 	if err != nil {
@@ -102,10 +104,11 @@ func withoutConnString(err error) error {
 			cause = strings.TrimSpace(parts[1])
 		}
 		if strings.Contains(cause, "TLS") {
-			return fmt.Errorf("cannot set up TLS for Postgres: %w\n  fix: check sslmode, sslrootcert, sslcert and sslkey", parseErr.Unwrap())
+			return fault.Advise(fmt.Errorf("cannot set up TLS for Postgres: %w", parseErr.Unwrap()),
+				"check sslmode, sslrootcert, sslcert and sslkey")
 		}
 	}
-	return fmt.Errorf("not a valid Postgres URL: %s%s", cause, postgresFix)
+	return fault.Advise(fmt.Errorf("not a valid Postgres URL: %s", cause), postgresFix)
 }
 
 // misread reports whether a part of the password may have been taken for a

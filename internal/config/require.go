@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"pgcdc/record/fault"
 )
 
 // Require reports which of the named keys have no value, and how to give each.
@@ -17,8 +19,8 @@ func (c *Config) Require(names ...string) error {
 			return fmt.Errorf("there is no setting %q", name)
 		}
 		if k := keys[i]; k.value.IsZero() && (name != "tables" || !c.polls()) {
-			missing = append(missing, fmt.Errorf("%s is not set: %s\n  fix: pass --%s, set %s, or put %q in %s",
-				name, k.tag.Get("help"), k.flag(), k.variable(), strings.ReplaceAll(name, ".", ": ")+":", defaultFile))
+			missing = append(missing, fault.Advise(fmt.Errorf("%s is not set: %s", name, k.tag.Get("help")),
+				fmt.Sprintf("pass --%s, set %s, or put %q in %s", k.flag(), k.variable(), strings.ReplaceAll(name, ".", ": ")+":", defaultFile)))
 		}
 	}
 	if slices.Contains(names, "postgres") {
@@ -40,7 +42,8 @@ func (c *Config) polls() bool {
 // of a replay's prefix, which has no slot.
 func (c *Config) checkSlot() error {
 	if strings.HasSuffix(strings.TrimPrefix(c.Slot(), "pgcdc_"), replaySuffix) {
-		return errors.New("name cannot end in _replay or -replay, which names another pipeline's trailing slot\n  fix: choose another name")
+		return fault.Advise(errors.New("name cannot end in _replay or -replay, which names another pipeline's trailing slot"),
+			"choose another name")
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"reflect"
@@ -16,7 +17,7 @@ import (
 
 func (p *place) decodeScalar(k key) {
 	if p.node.Kind != yaml.ScalarNode {
-		p.refuse("expected a single value, found %s", describe(p.node))
+		p.refuse(fmt.Errorf("expected a single value, found %s", describe(p.node)))
 		return
 	}
 	text := p.node.Value
@@ -24,9 +25,9 @@ func (p *place) decodeScalar(k key) {
 		text = filepath.Join(filepath.Dir(p.source), text)
 	}
 	if err := k.set(text); err != nil {
-		p.refuse("%v", err)
+		p.refuse(err)
 	} else if k.tag.Get("is") == "positive" && k.value.IsZero() {
-		p.refuse("must be more than 0")
+		p.refuse(errors.New("must be more than 0"))
 	}
 }
 

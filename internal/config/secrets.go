@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"fmt"
 	"strings"
+
+	"pgcdc/record/fault"
 )
 
 // secret gives the file's content if there is a file, or else the value. The
@@ -31,7 +33,7 @@ func (c Certificates) load() (*tls.Config, error) {
 			return nil, err
 		}
 		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no certificate\n  fix: give a PEM file, with a line BEGIN CERTIFICATE", c.CA)
+			return nil, fault.Advise(fmt.Errorf("%s holds no certificate", c.CA), "give a PEM file, with a line BEGIN CERTIFICATE")
 		}
 	}
 	if c.Cert == "" {

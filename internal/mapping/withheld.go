@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pgcdc/catalog"
+	"pgcdc/record/fault"
 )
 
 // Withheld lists the fields of a version, made under whatever settings, that
@@ -23,8 +24,8 @@ func (s Settings) Withheld(h catalog.History, v *catalog.Version) (fields []int,
 			continue
 		}
 		if slices.Contains(m.Key, o.source) {
-			return nil, fmt.Errorf("column %s of %s is left out now, but was part of the key in version %d"+
-				"\n  fix: choose a later position, or name only other tables", c.Name, v.Table, v.Number)
+			return nil, fault.Advise(fmt.Errorf("column %s of %s is left out now, but was part of the key in version %d", c.Name, v.Table, v.Number),
+				"choose a later position, or name only other tables")
 		}
 		fields = append(fields, i)
 	}

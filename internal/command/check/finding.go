@@ -10,6 +10,7 @@ import (
 
 	"pgcdc/internal/command/screen"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Severity says whether a finding fails a check.
@@ -41,7 +42,7 @@ type Finding struct {
 }
 
 func (f Finding) String() string {
-	return screen.Safe(f.Cause) + "\n  fix: " + screen.Safe(f.Fix)
+	return screen.Safe(f.Cause) + fault.FixLine(screen.Safe(f.Fix))
 }
 
 func (f *Finding) about(tables ...record.Table) *Finding {
@@ -69,7 +70,7 @@ func (fs *findings) add(severity Severity, check, cause, fix string) *Finding {
 
 // addError adds an error's text, with the fix that it carries or else the one given.
 func (fs *findings) addError(severity Severity, check string, err error, fix string) *Finding {
-	cause, own, _ := strings.Cut(err.Error(), "\n  fix: ")
+	cause, own := fault.Split(err)
 	return fs.add(severity, check, cause, cmp.Or(own, fix))
 }
 

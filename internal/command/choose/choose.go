@@ -7,6 +7,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Published returns the published tables that a command's arguments name or
@@ -52,7 +53,7 @@ func pick(argument string, known []record.Table) (names []record.Table, err erro
 		}
 	}
 	if len(names) == 0 {
-		return nil, fmt.Errorf("no published table matches %s\n  fix: see pgcdc status for the tables", pattern)
+		return nil, fault.Advise(fmt.Errorf("no published table matches %s", pattern), "see pgcdc status for the tables")
 	}
 	return names, nil
 }

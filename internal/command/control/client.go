@@ -16,6 +16,7 @@ import (
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
@@ -63,7 +64,7 @@ func (c *Client) Ask(ctx context.Context, r requests.Request, progress func(*sta
 		case r.Action == requests.Accept:
 			return true, nil
 		case t.Absent || len(t.History) == 0:
-			return false, fmt.Errorf("table %s is not being captured\n  fix: see pgcdc status", r.Table)
+			return false, fault.Advise(fmt.Errorf("table %s is not being captured", r.Table), "see pgcdc status")
 		case len(t.Problems) > 0:
 			return false, t.Problems[0]
 		default:
@@ -110,7 +111,7 @@ func (c *Client) await(ctx context.Context, done func(*state.State) (bool, error
 func (c *Client) requireRunning(ctx context.Context) error {
 	info, err := slot.Describe(ctx, c.db, c.cfg.Slot())
 	if err == nil && !info.Active {
-		return fmt.Errorf("pipeline %s %w\n  fix: start it with pgcdc run", c.cfg.Name, ErrNotRunning)
+		return fault.Advise(fmt.Errorf("pipeline %s %w", c.cfg.Name, ErrNotRunning), "start it with pgcdc run")
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Box is the dead letters of some of a pipeline's tables.
@@ -65,7 +66,8 @@ func (b *Box) read(ctx context.Context, span kafka.Span, each func(topics.DeadLe
 		var letter topics.DeadLetter
 		switch err := json.Unmarshal(r.Value, &letter); {
 		case letter.Format > topics.NoticeFormat:
-			return fmt.Errorf("the letter at offset %d of %s has format %d\n  fix: upgrade pgcdc", r.Offset, b.topic, letter.Format)
+			return fault.Advise(fmt.Errorf("the letter at offset %d of %s has format %d", r.Offset, b.topic, letter.Format),
+				"upgrade pgcdc")
 		case err != nil || letter.Format != topics.NoticeFormat:
 			slog.Warn("skipping a record that is no dead letter", "topic", b.topic, "offset", r.Offset)
 		case b.tables[letter.Table] != nil:

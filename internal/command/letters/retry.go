@@ -13,6 +13,7 @@ import (
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Outcome is what became of one table's letters.
@@ -92,7 +93,8 @@ func plan(t *state.Table, letters pile) (batch []requests.Request, err error) {
 		l := letters[id]
 		switch v := t.History.Number(l.Version); {
 		case v == nil:
-			return nil, fmt.Errorf("table %s has a letter of version %d, which is newer than its state\n  fix: try again", t.Name, l.Version)
+			return nil, fault.Advise(fmt.Errorf("table %s has a letter of version %d, which is newer than its state", t.Name, l.Version),
+				"try again")
 		case len(l.Key) > 0:
 			keys[v.Topic] = append(keys[v.Topic], state.Key{Values: l.Key})
 		default:

@@ -13,6 +13,7 @@ import (
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Env is what the commands work with.
@@ -53,8 +54,8 @@ func requirePublished(st *state.State, m moment.Moment) error {
 	if m.LSN <= c.Resume().Commit && !m.Time.After(c.Time) {
 		return nil
 	}
-	return fmt.Errorf("%s is past what the pipeline has published, which ends at %s (%s)\n  fix: choose an earlier point, or let the pipeline catch up",
-		m, c.Resume().Commit, c.Time.UTC().Format(time.RFC3339))
+	return fault.Advise(fmt.Errorf("%s is past what the pipeline has published, which ends at %s (%s)", m, c.Resume().Commit, c.Time.UTC().Format(time.RFC3339)),
+		"choose an earlier point, or let the pipeline catch up")
 }
 
 // through is the last LSN of a range that ends at m, or with nil at the latest position.

@@ -13,6 +13,7 @@ import (
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/record/spill"
 )
 
@@ -66,7 +67,8 @@ func (e *Env) stateReaching(ctx context.Context, m *moment.Moment) (*state.State
 // are left out, unless they were asked for.
 func (e *Env) exportable(ctx context.Context, st *state.State, h *moment.History, m *moment.Moment, arguments []string) (tables []*state.Table, at record.LSN, err error) {
 	if st.Checkpoint.Replay != nil {
-		return nil, 0, fmt.Errorf("%s is the prefix of a replay or a load, whose topics need not hold whole tables\n  fix: export from the live pipeline", e.Config.Name)
+		return nil, 0, fault.Advise(fmt.Errorf("%s is the prefix of a replay or a load, whose topics need not hold whole tables", e.Config.Name),
+			"export from the live pipeline")
 	}
 	if tables, err = choose.Published(st, arguments...); err != nil {
 		return nil, 0, err
@@ -78,7 +80,7 @@ func (e *Env) exportable(ctx context.Context, st *state.State, h *moment.History
 		return nil, 0, err
 	}
 	if at < st.Source.Since {
-		return nil, 0, fmt.Errorf("the topics have every change only from %s on\n  fix: choose a later point", st.Source.Since)
+		return nil, 0, fault.Advise(fmt.Errorf("the topics have every change only from %s on", st.Source.Since), "choose a later point")
 	}
 	tables = slices.DeleteFunc(tables, func(t *state.Table) bool {
 		span, unsettled := unsettledAt(t, at)
@@ -89,7 +91,7 @@ func (e *Env) exportable(ctx context.Context, st *state.State, h *moment.History
 		return true
 	})
 	if len(tables) == 0 {
-		return nil, 0, fmt.Errorf("no table was being captured at %s\n  fix: choose a later point", at)
+		return nil, 0, fault.Advise(fmt.Errorf("no table was being captured at %s", at), "choose a later point")
 	}
 	if !e.Config.Snapshot.Initial {
 		slog.Warn("snapshot.initial is off, so the export lacks the rows that have never been published")
@@ -123,12 +125,14 @@ func unsettledAt(t *state.Table, at record.LSN) (state.Span, bool) {
 func requireSettled(t *state.Table, at record.LSN) error {
 	switch span, unsettled := unsettledAt(t, at); {
 	case t.History.After(at) == nil:
-		return fmt.Errorf("table %s was first published at %s, after %s\n  fix: choose a later point", t.Name, t.History[0].Position.Commit, at)
+		return fault.Advise(fmt.Errorf("table %s was first published at %s, after %s", t.Name, t.History[0].Position.Commit, at),
+			"choose a later point")
 	case unsettled && span.To == 0:
-		return fmt.Errorf("%s is inside a copy of table %s, or a wait for one: it is %s, and its topic has not been known to equal it since %s"+
-			"\n  fix: choose an earlier point, name only other tables, or wait until pgcdc status shows it streaming", at, t.Name, t.Condition(), span.From)
+		return fault.Advise(fmt.Errorf("%s is inside a copy of table %s, or a wait for one: it is %s, and its topic has not been known to equal it since %s", at, t.Name, t.Condition(), span.From),
+			"choose an earlier point, name only other tables, or wait until pgcdc status shows it streaming")
 	case unsettled:
-		return fmt.Errorf("%s is inside a copy of table %s, during which its topic did not equal it\n  fix: choose a point before %s, or %s or later", at, t.Name, span.From, span.To)
+		return fault.Advise(fmt.Errorf("%s is inside a copy of table %s, during which its topic did not equal it", at, t.Name),
+			fmt.Sprintf("choose a point before %s, or %s or later", span.From, span.To))
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/internal/mapping"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/record/spill"
 )
 
@@ -62,14 +63,15 @@ func contentsOf(dir string, m *spill.Manifest) (*contents, error) {
 	err := json.Unmarshal(m.Metadata, c)
 	switch {
 	case c.Format > format:
-		return nil, fmt.Errorf("%s: its metadata has format %d, and this release knows format %d\n  fix: upgrade pgcdc", path, c.Format, format)
+		return nil, fault.Advise(fmt.Errorf("%s: its metadata has format %d, and this release knows format %d", path, c.Format, format),
+			"upgrade pgcdc")
 	case err != nil || c.Format != format || c.Source.System == "":
 		err = errors.New("its metadata does not say what pipeline it is from")
 	default:
 		err = c.readVersions(m.Versions)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w\n  fix: load a spill that pgcdc replay --dir or pgcdc export wrote", path, err)
+		return nil, fault.Advise(fmt.Errorf("%s: %w", path, err), "load a spill that pgcdc replay --dir or pgcdc export wrote")
 	}
 	return c, nil
 }

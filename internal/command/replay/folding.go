@@ -10,6 +10,7 @@ import (
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // folding turns topics into their tables' rows, a partition at a time.
@@ -46,8 +47,8 @@ func (f *folding) run(ctx context.Context, tables []*state.Table, at record.LSN)
 }
 
 func (f *folding) errLost(v *catalog.Version, cause error) error {
-	return fmt.Errorf("table %s cannot be had as it was at %s: %w\n  fix: choose a later point, if need be after pgcdc snapshot %s",
-		v.Table, f.origin.Position.Commit, cause, v.Table.Argument())
+	return fault.Advise(fmt.Errorf("table %s cannot be had as it was at %s: %w", v.Table, f.origin.Position.Commit, cause),
+		"choose a later point, if need be after pgcdc snapshot "+v.Table.Argument())
 }
 
 func (f *folding) table(ctx context.Context, v *catalog.Version) error {

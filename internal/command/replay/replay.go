@@ -13,6 +13,7 @@ import (
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/record/spill"
 )
 
@@ -31,7 +32,7 @@ func (r Request) Range(now time.Time) (from moment.Moment, to *moment.Moment, er
 	}
 	end, err := moment.Parse(r.To, now)
 	if err == nil && from.IsTime() == end.IsTime() && (end.LSN < from.LSN || end.Time.Before(from.Time)) {
-		err = fmt.Errorf("--to %s is before --from %s\n  fix: swap them", r.To, r.From)
+		err = fault.Advise(fmt.Errorf("--to %s is before --from %s", r.To, r.From), "swap them")
 	}
 	return from, &end, err
 }
@@ -147,7 +148,7 @@ func (r *replayer) resolve(ctx context.Context, c *contents, from moment.Moment,
 		return err
 	}
 	if to != nil && to.IsTime() != from.IsTime() && c.To+1 < c.From {
-		return fmt.Errorf("the replay would end at %s, before it starts at %s\n  fix: give a later --to", c.To, c.From)
+		return fault.Advise(fmt.Errorf("the replay would end at %s, before it starts at %s", c.To, c.From), "give a later --to")
 	}
 	c.To = max(c.To, c.From-1)
 	return nil

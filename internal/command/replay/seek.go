@@ -10,6 +10,7 @@ import (
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // SeekRequest says where to move a consumer group, and in which tables' topics.
@@ -58,8 +59,8 @@ func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult,
 	for _, t := range tables {
 		for _, topic := range t.Topics() {
 			if err := cut.Whole(topic); err != nil {
-				return result, fmt.Errorf("the history from %s is not whole: %w\n  fix: choose a later point, decode the WAL again with pgcdc replay, "+
-					"or let a new group read the topics from their start", request.To, err)
+				return result, fault.Advise(fmt.Errorf("the history from %s is not whole: %w", request.To, err),
+					"choose a later point, decode the WAL again with pgcdc replay, or let a new group read the topics from their start")
 			}
 			if offsets := cut.Offsets(topic); len(offsets) > 0 {
 				result.Offsets[topic] = offsets
@@ -68,7 +69,7 @@ func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult,
 	}
 	switch {
 	case len(result.Offsets) == 0:
-		return result, fmt.Errorf("pipeline %s has published no table yet\n  fix: see pgcdc status", e.Config.Name)
+		return result, fault.Advise(fmt.Errorf("pipeline %s has published no table yet", e.Config.Name), "see pgcdc status")
 	case request.DryRun:
 		return result, nil
 	}

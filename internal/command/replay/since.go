@@ -9,6 +9,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/internal/mapping"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Since asks for the rows whose column is at or after a value.
@@ -18,7 +19,7 @@ type Since struct{ Column, Value string }
 func ParseSince(text string) (*Since, error) {
 	column, value, ok := strings.Cut(text, "=")
 	if column = strings.TrimSpace(column); !ok || column == "" {
-		return nil, fmt.Errorf("--since %q is not COLUMN=VALUE\n  fix: write it like updated_at=2026-12-31T09:00:00Z", text)
+		return nil, fault.Advise(fmt.Errorf("--since %q is not COLUMN=VALUE", text), "write it like updated_at=2026-12-31T09:00:00Z")
 	}
 	return &Since{column, value}, nil
 }
@@ -46,12 +47,13 @@ func newFilter(since *Since, c *contents) (*filter, error) {
 		for _, v := range c.histories[name] {
 			b, err := boundOf(v, names, since.Value)
 			if err != nil {
-				return nil, fmt.Errorf("--since on table %s: %w\n  fix: correct the column or the value", name, err)
+				return nil, fault.Advise(fmt.Errorf("--since on table %s: %w", name, err), "correct the column or the value")
 			}
 			f.bounds[v], found = b, found || b.field >= 0
 		}
 		if !found {
-			return nil, fmt.Errorf("table %s has no column named %s\n  fix: correct --since, or name only the tables that have it", name, since.Column)
+			return nil, fault.Advise(fmt.Errorf("table %s has no column named %s", name, since.Column),
+				"correct --since, or name only the tables that have it")
 		}
 	}
 	return f, nil

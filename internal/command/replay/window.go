@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
@@ -50,13 +52,16 @@ func (w *window) copy(ctx context.Context, trailing string, source state.Source)
 	case err != nil:
 		return err
 	case !info.Exists:
-		return fmt.Errorf("there is no replay window: slot %s does not exist, because replay.keep is 0 or no slot was free\n  fix: %s", trailing, fixWithoutWAL)
+		return fault.Advise(fmt.Errorf("there is no replay window: slot %s does not exist, because replay.keep is 0 or no slot was free", trailing),
+			fixWithoutWAL)
 	case info.Invalidated:
-		return fmt.Errorf("there is no replay window: Postgres has invalidated slot %s; see max_slot_wal_keep_size\n  fix: %s", trailing, fixWithoutWAL)
+		return fault.Advise(fmt.Errorf("there is no replay window: Postgres has invalidated slot %s; see max_slot_wal_keep_size", trailing),
+			fixWithoutWAL)
 	}
 	const allSlotsInUse = "53400"
 	if err := w.conn.CopyTemporary(ctx, trailing, w.name); postgres.Is(err, allSlotsInUse) {
-		return fmt.Errorf("a replay needs a slot while it runs, and none is free\n  fix: drop an unused slot or raise max_replication_slots, or %s", fixWithoutWAL)
+		return fault.Advise(errors.New("a replay needs a slot while it runs, and none is free"),
+			"drop an unused slot or raise max_replication_slots, or "+fixWithoutWAL)
 	} else if err != nil {
 		return err
 	}
@@ -66,7 +71,8 @@ func (w *window) copy(ctx context.Context, trailing string, source state.Source)
 }
 
 func (w *window) errBefore(point string) error {
-	return fmt.Errorf("%s is before the replay window, whose earliest LSN is %s\n  fix: pgcdc replay --from %s under a new prefix, or %s", point, w.start, w.start, fixWithoutWAL)
+	return fault.Advise(fmt.Errorf("%s is before the replay window, whose earliest LSN is %s", point, w.start),
+		fmt.Sprintf("pgcdc replay --from %s under a new prefix, or %s", w.start, fixWithoutWAL))
 }
 
 func (w *window) stream(ctx context.Context, from record.LSN) (_ *slot.Stream, err error) {

@@ -11,6 +11,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/internal/store/moment"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 )
 
 // Describe is a version as it was announced.
@@ -37,8 +38,8 @@ func At(h catalog.History, m moment.Moment) (*catalog.Version, error) {
 		v = h.Number(sort.Search(len(h), func(i int) bool { return h[i].Time.After(m.Time) }))
 	}
 	if v == nil {
-		return nil, fmt.Errorf("table %s had not been published by %s\n  fix: ask for %s (%s) or later",
-			h[0].Table, m, h[0].Position.Commit, moment.Moment{Time: h[0].Time})
+		return nil, fault.Advise(fmt.Errorf("table %s had not been published by %s", h[0].Table, m),
+			fmt.Sprintf("ask for %s (%s) or later", h[0].Position.Commit, moment.Moment{Time: h[0].Time}))
 	}
 	return v, nil
 }
@@ -47,7 +48,7 @@ func At(h catalog.History, m moment.Moment) (*catalog.Version, error) {
 func ParseNumber(text string) (int, error) {
 	n, err := strconv.Atoi(strings.TrimPrefix(strings.ToLower(text), "v"))
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a version\n  fix: write it like 2 or v2", text)
+		return 0, fault.Advise(fmt.Errorf("%q is not a version", text), "write it like 2 or v2")
 	}
 	return n, nil
 }
@@ -57,5 +58,6 @@ func Numbered(h catalog.History, n int) (*catalog.Version, error) {
 	if v := h.Number(n); v != nil {
 		return v, nil
 	}
-	return nil, fmt.Errorf("table %s has no version %d; its latest is %d\n  fix: see pgcdc schema history", h[0].Table, n, len(h))
+	return nil, fault.Advise(fmt.Errorf("table %s has no version %d; its latest is %d", h[0].Table, n, len(h)),
+		"see pgcdc schema history")
 }

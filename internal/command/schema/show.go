@@ -11,6 +11,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 )
 
 // Form is a way to show a version.
@@ -26,7 +27,7 @@ const (
 // ParseForm reads a form's name. The empty one lists the fields.
 func ParseForm(text string) (Form, error) {
 	if !slices.Contains([]Form{asFields, asAvro, asAvroKey, asFlink}, Form(text)) {
-		return "", fmt.Errorf("%q is not a form\n  fix: use avro, avro-key or flink", text)
+		return "", fault.Advise(fmt.Errorf("%q is not a form", text), "use avro, avro-key or flink")
 	}
 	return Form(text), nil
 }

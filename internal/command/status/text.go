@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"pgcdc/internal/command/screen"
+	"pgcdc/record/fault"
 )
 
 var colors = map[string]screen.Color{
@@ -91,8 +92,6 @@ func (f Finding) text(p screen.Palette) string {
 	if !strings.Contains(text, "table "+f.Table) && f.Table != "" {
 		text = f.Table + ": " + text
 	}
-	if f.Fix != "" {
-		text += "\n  fix: " + f.Fix
-	}
+	text += fault.FixLine(f.Fix)
 	return p.Paint(colors[f.Level], f.Level+":") + " " + screen.SafeLines(text) + "\n"
 }

@@ -16,6 +16,7 @@ import (
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
@@ -80,7 +81,7 @@ func (p *Plan) addSlot(ctx context.Context, cfg *config.Config, db *postgres.DB,
 }
 
 func running(cfg *config.Config, slot string) error {
-	return fmt.Errorf("pipeline %s is running: slot %s is in use\n  fix: stop pgcdc run, and its standbys", cfg.Name, slot)
+	return fault.Advise(fmt.Errorf("pipeline %s is running: slot %s is in use", cfg.Name, slot), "stop pgcdc run, and its standbys")
 }
 
 // AddTopics adds every topic of the pipeline, ahead of the slot that shows it to be
@@ -165,8 +166,8 @@ func requireOwnServer(ctx context.Context, cfg *config.Config, db *postgres.DB, 
 	default:
 		return nil
 	}
-	return fmt.Errorf("nothing was removed, as pipeline %s may be running on another server: %s"+
-		"\n  fix: name the server that it reads in the setting postgres, or, if it is stopped everywhere, add --force", cfg.Name, doubt)
+	return fault.Advise(fmt.Errorf("nothing was removed, as pipeline %s may be running on another server: %s", cfg.Name, doubt),
+		"name the server that it reads in the setting postgres, or, if it is stopped everywhere, add --force")
 }
 
 // Remove carries the plan out, up to the first failure.

@@ -7,9 +7,11 @@ import (
 
 	"pgcdc/emit/kafka"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
-var errExpired = errors.New("the start of its log has expired, and it has no key to fold by\n  fix: pgcdc verify --repair copies it again")
+var errExpired = fault.Advise(errors.New("the start of its log has expired, and it has no key to fold by"),
+	"pgcdc verify --repair copies it again")
 
 // compareLog compares one snapshot of a table without a key with its log, cut to
 // the transactions that the snapshot saw.

@@ -11,6 +11,7 @@ import (
 	"pgcdc/internal/command/control"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // catchUp returns a table's state once every commit so far is published, or at
@@ -29,7 +30,7 @@ func (v *verifier) catchUp(ctx context.Context, name record.Table) (*state.Table
 	return nil, errGone
 }
 
-var errGone = errors.New("the table is gone, or no longer selected\n  fix: see pgcdc status")
+var errGone = fault.Advise(errors.New("the table is gone, or no longer selected"), "see pgcdc status")
 
 // open waits until the pipeline has seen the table as it is, and has no copy of it under way.
 func (v *verifier) open(ctx context.Context, name record.Table) (*source, error) {
@@ -53,9 +54,10 @@ func (v *verifier) open(ctx context.Context, name record.Table) (*source, error)
 			told = true
 		case waits && (t.Copy != nil || !isKnown(now, t)):
 		case working && t.Copy != nil:
-			return nil, fmt.Errorf("its copy fails: %s\n  fix: see pgcdc check", t.Failure)
+			return nil, fault.Advise(fmt.Errorf("its copy fails: %s", t.Failure), "see pgcdc check")
 		case !isReadable(now, t):
-			return nil, fmt.Errorf("the table is no longer as version %d has it\n  fix: have pgcdc run catch up with it; see pgcdc check", len(t.History))
+			return nil, fault.Advise(fmt.Errorf("the table is no longer as version %d has it", len(t.History)),
+				"have pgcdc run catch up with it; see pgcdc check")
 		default:
 			return newSource(v, t, now)
 		}

@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"pgcdc/internal/command/sink"
 	"pgcdc/internal/config"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // sinkTable is a Postgres sink, as far as it has the published fields. Both
@@ -60,12 +62,13 @@ func (t *sinkTable) match(found *sink.Table, r *Result) error {
 		t.compared = append(t.compared, record.Field{Name: f.Name, Type: record.String})
 	}
 	if len(columns) == 0 {
-		return fmt.Errorf("it has none of the table's columns\n  fix: correct the setting sinks of table %s", version.Table)
+		return fault.Advise(errors.New("it has none of the table's columns"),
+			fmt.Sprintf("correct the setting sinks of table %s", version.Table))
 	}
 	for _, k := range version.Key {
 		i := slices.IndexFunc(t.compared, func(f record.Field) bool { return f.Name == k.Field || f.Name == k.Column })
 		if i < 0 {
-			return fmt.Errorf("it has no column for %s, which is part of the key\n  fix: add that column to the sink", k.Field)
+			return fault.Advise(fmt.Errorf("it has no column for %s, which is part of the key", k.Field), "add that column to the sink")
 		}
 		t.key, t.keyColumns = append(t.key, i), append(t.keyColumns, columns[i])
 	}

@@ -8,6 +8,7 @@ import (
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // source is a table under the mapping of its latest version.
@@ -34,7 +35,7 @@ func newSource(v *verifier, t *state.Table, now *catalog.Table) (*source, error)
 		return s, nil
 	}
 	if s.poll = v.cfg.For(t.Name).Poll; s.poll == nil {
-		return nil, errors.New("the pipeline polls it, and these settings do not\n  fix: give the pipeline's config file")
+		return nil, fault.Advise(errors.New("the pipeline polls it, and these settings do not"), "give the pipeline's config file")
 	}
 	for _, name := range append([]string{t.Poll.Column}, s.version.Shape.Key...) {
 		s.conditions = append(s.conditions, record.Identifier(name)+" IS NOT NULL")

@@ -15,6 +15,7 @@ import (
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Options say what to compare.
@@ -66,9 +67,9 @@ func Run(ctx context.Context, cfg *config.Config, client *kafka.Client, db *post
 	case len(report.Results) > 0:
 		return report, nil
 	case v.Sinks:
-		return Report{}, errors.New("none of the tables has a Postgres sink\n  fix: list it under the table's setting sinks")
+		return Report{}, fault.Advise(errors.New("none of the tables has a Postgres sink"), "list it under the table's setting sinks")
 	}
-	return Report{}, errors.New("the pipeline publishes no table\n  fix: see pgcdc check")
+	return Report{}, fault.Advise(errors.New("the pipeline publishes no table"), "see pgcdc check")
 }
 
 func (v *verifier) choose(ctx context.Context) ([]*state.Table, error) {
@@ -81,7 +82,8 @@ func (v *verifier) choose(ctx context.Context) ([]*state.Table, error) {
 		return nil, err
 	}
 	if database != st.Source.Database {
-		return nil, fmt.Errorf("the topics come from database %q, not %q\n  fix: correct the setting postgres", st.Source.Database, database)
+		return nil, fault.Advise(fmt.Errorf("the topics come from database %q, not %q", st.Source.Database, database),
+			"correct the setting postgres")
 	}
 	if v.Repair {
 		if _, err := v.pipeline.CatchUp(ctx); err != nil {
@@ -126,7 +128,7 @@ func (v *verifier) verifyTopic(ctx context.Context, t *state.Table) *Result {
 }
 
 // errChanged ends a comparison whose table was migrated, or is being copied.
-var errChanged = errors.New("the table kept being migrated or copied\n  fix: run pgcdc verify again later")
+var errChanged = fault.Advise(errors.New("the table kept being migrated or copied"), "run pgcdc verify again later")
 
 // attempt makes a comparison, and again if the table changes under it.
 func (v *verifier) attempt(ctx context.Context, name record.Table, against string, compare func(*source, *Result) error) *Result {

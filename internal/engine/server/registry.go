@@ -9,6 +9,7 @@ import (
 	"pgcdc/emit/registry"
 	"pgcdc/internal/config"
 	"pgcdc/internal/store/state"
+	"pgcdc/record/fault"
 )
 
 // ServeRegistry serves a pipeline's built-in registry until ctx ends. It follows
@@ -20,7 +21,7 @@ func ServeRegistry(ctx context.Context, cfg *config.Config, client *kafka.Client
 		return err
 	}
 	if st.Source.Registry != "" {
-		return fmt.Errorf("pipeline %s has no built-in registry\n  fix: point consumers at %s", cfg.Name, st.Source.Registry)
+		return fault.Advise(fmt.Errorf("pipeline %s has no built-in registry", cfg.Name), "point consumers at "+st.Source.Registry)
 	}
 	var builtin registry.Builtin
 	builtin.Load(st.Schemas)

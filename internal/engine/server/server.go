@@ -3,7 +3,6 @@
 package server
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -13,6 +12,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 
 	"pgcdc/internal/config"
+	"pgcdc/record/fault"
 )
 
 // Handler serves /healthz, /readyz and /metrics, and the registry at every other path.
@@ -43,7 +43,7 @@ func Listen(address string, handler http.Handler) (stop func(), err error) {
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%w\n  fix: give another address with the setting listen, or set it to off", err)
+		return nil, fault.Advise(err, "give another address with the setting listen, or set it to off")
 	}
 	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
 	go func() { _ = server.Serve(listener) }()

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // ErrURL means that the server will refuse every connection made with this URL.
@@ -40,9 +41,10 @@ func explainConnect(err error) error {
 	const unknownSetting, badValue, fixedSetting = "42704", "22023", "55P02"
 	switch {
 	case Is(err, unknownSetting, badValue, fixedSetting):
-		err = fmt.Errorf("%w: %w\n  fix: remove or correct that parameter in the URL or in PGOPTIONS", ErrURL, err)
+		err = fault.Permanent(fmt.Errorf("%w: %w", ErrURL, err), "remove or correct that parameter in the URL or in PGOPTIONS")
 	case !slices.ContainsFunc(causes, func(cause error) bool { return !refusedTLS(cause) }):
-		err = fmt.Errorf("%w: %w\n  fix: turn ssl on at the server, or on a network that you trust add sslmode=disable to the URL", ErrURL, err)
+		err = fault.Permanent(fmt.Errorf("%w: %w", ErrURL, err),
+			"turn ssl on at the server, or on a network that you trust add sslmode=disable to the URL")
 	}
 	return fmt.Errorf("connect to Postgres as %s: %w", record.Identifier(failed.Config.User), err)
 }

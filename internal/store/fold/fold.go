@@ -9,6 +9,8 @@ package fold
 import (
 	"errors"
 	"fmt"
+
+	"pgcdc/record/fault"
 )
 
 // Map folds the values put under each key. It is not safe for concurrent use.
@@ -167,7 +169,7 @@ func (m *Map) emptyLevel(depth int) (*level, error) {
 
 func (m *Map) fail(err error) error {
 	if err != nil {
-		m.err = fmt.Errorf("cannot keep temporary files: %w\n  fix: set TMPDIR to a folder with more free space", err)
+		m.err = fault.Advise(fmt.Errorf("cannot keep temporary files: %w", err), "set TMPDIR to a folder with more free space")
 	}
 	return m.err
 }

@@ -9,6 +9,7 @@ import (
 
 	"pgcdc/internal/config"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Moment is a time, or if that is zero an LSN.
@@ -30,8 +31,8 @@ func Parse(text string, now time.Time) (Moment, error) {
 	if ago, err := config.ParseDuration(text); err == nil && text != "0" {
 		return Moment{Time: now.Add(-ago)}, nil
 	}
-	return Moment{}, fmt.Errorf("%q is not an LSN, a time or a duration"+
-		"\n  fix: write it like 16/B374D848, 2026-12-31T09:00:00Z (with its zone), or 15m for that long ago", text)
+	return Moment{}, fault.Advise(fmt.Errorf("%q is not an LSN, a time or a duration", text),
+		"write it like 16/B374D848, 2026-12-31T09:00:00Z (with its zone), or 15m for that long ago")
 }
 
 // IsTime reports whether the moment was given as a time.
