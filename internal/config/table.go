@@ -13,8 +13,12 @@ type Table struct {
 	Poll       *Poll  `yaml:"poll"`
 }
 
-// Projection decides what a table's records hold. Its JSON form is stored with
-// each version of the table.
+// Projection decides what a table's records hold.
+//
+// Its JSON is a stored format: each version of a table keeps it, and it is compared
+// byte for byte to tell whether the settings have changed. Renaming or reordering a
+// field, here or in the types below, or adding one that is not omitted when empty,
+// would give running pipelines' tables new versions.
 type Projection struct {
 	Columns        []string           `yaml:"columns" json:"columns,omitempty"`
 	ExcludeColumns []string           `yaml:"exclude_columns" json:"exclude_columns,omitempty"`
