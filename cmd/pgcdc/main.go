@@ -45,7 +45,7 @@ Settings come from flags, PGCDC_* variables and ./pgcdc.yaml, in that order.`,
 		return
 	}
 	if !errors.Is(err, errFound) {
-		fmt.Fprintln(os.Stderr, "pgcdc:", screen.SafeLines(err.Error()))
+		printError(err)
 	}
 	if _, failed := errors.AsType[failure](err); failed {
 		os.Exit(1)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"time"
 
@@ -55,7 +54,7 @@ func watchStatus(e *env, reporter *status.Reporter, asJSON bool) error {
 			screen.NewPage(os.Stdout)
 		}
 		if err != nil {
-			fmt.Fprintln(os.Stderr, "pgcdc:", screen.SafeLines(err.Error()))
+			printError(err)
 		} else if err := printReport(asJSON, report, report.Text(palette())); err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"time"
@@ -54,8 +53,7 @@ A delete and its tombstone are shown as one change.`,
 
 func eventWriter(out *bufio.Writer, asJSON bool) func(*tail.Event) error {
 	if asJSON {
-		encoder := json.NewEncoder(out)
-		encoder.SetEscapeHTML(false)
+		encoder := jsonLines(out)
 		return func(e *tail.Event) error { return encoder.Encode(e.JSON()) }
 	}
 	printer := tail.Printer{Palette: palette()}

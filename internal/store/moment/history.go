@@ -66,10 +66,18 @@ func (t *topic) open(ctx context.Context, client *kafka.Client) error {
 	return err
 }
 
-// Partitions lists those of a topic, and none if it has been deleted.
-func (h *History) Partitions(name string) []Partition {
+// topicNamed returns nil if the pipeline has no such topic.
+func (h *History) topicNamed(name string) *topic {
 	if i := slices.IndexFunc(h.topics, func(t *topic) bool { return t.name == name }); i >= 0 {
-		return h.topics[i].partitions
+		return h.topics[i]
+	}
+	return nil
+}
+
+// Partitions lists a topic's partitions. A topic that has been deleted has none.
+func (h *History) Partitions(name string) []Partition {
+	if t := h.topicNamed(name); t != nil {
+		return t.partitions
 	}
 	return nil
 }

@@ -2,17 +2,19 @@ package moment
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"pgcdc/emit/kafka"
+	"pgcdc/internal/store/topics"
 )
 
 // Whole fails unless one of the pipeline's topics still has every record after
 // the cut. Compaction has then also spared each key's last record before it.
 // The error is the cause alone, since the next step depends on the command.
 func (c *Cut) Whole(name string) error {
-	t := c.history.topics[slices.IndexFunc(c.history.topics, func(t *topic) bool { return t.name == name })]
+	t := c.history.topicNamed(name)
 	following := t.table.History.Number(t.versions[len(t.versions)-1].Number + 1)
 	switch since := c.history.state.Source.Since; {
 	case c.lsn < since:
@@ -61,10 +63,10 @@ func (c *cut) compacted(age time.Duration) bool {
 }
 
 func (t *topic) cleansBy(policy string) bool {
-	return strings.Contains(t.settings["cleanup.policy"], policy)
+	return strings.Contains(t.settings[kafka.CleanupPolicy], policy)
 }
 
-func (t *topic) lag() time.Duration { return t.duration("min.compaction.lag.ms") }
+func (t *topic) lag() time.Duration { return t.duration(topics.CompactionLag) }
 
 func (t *topic) duration(setting string) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour // the largest settings would overflow
