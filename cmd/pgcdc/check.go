@@ -17,9 +17,9 @@ func init() {
 	var against string
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Find what would stop or hurt the pipeline, and how to mend it",
+		Short: "Find what would stop or hurt the pipeline, and how to fix it",
 		Long: `Check looks at Postgres, Kafka, the registry, the settings and the sinks, and changes
-nothing. Each finding comes with the statement or setting that mends it. It exits
+nothing. Each finding comes with the statement or setting that fixes it. It exits
 with status 1 if any is an error.
 
 With --against it says instead what the schema of a migrated staging database would

@@ -13,7 +13,8 @@ import (
 	"pgcdc/internal/config"
 )
 
-// failure is an error of a command that was called rightly. Any other error is a wrong call.
+// failure is the error of a command that was called correctly, and exits with status 1.
+// Any other error is taken for a mistake in the call, and exits with status 2.
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
@@ -51,7 +52,7 @@ func action(run func(*env) error, required ...string) func(*cobra.Command, []str
 	}
 }
 
-// takes requires the arguments that a command's Use line names.
+// takes checks that a command was given as many arguments as its Use line names.
 func takes(cmd *cobra.Command, args []string) error {
 	if names := strings.Fields(cmd.Use)[1:]; len(args) != len(names) {
 		return fmt.Errorf("%s takes %s", strings.TrimPrefix(cmd.CommandPath(), "pgcdc "), strings.Join(names, " "))
@@ -59,7 +60,7 @@ func takes(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// group makes a command that only holds others, and refuses one that it lacks.
+// group makes a command that only holds subcommands. An unknown subcommand is an error.
 func group(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	parent.Args, parent.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	parent.AddCommand(children...)

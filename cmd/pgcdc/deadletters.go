@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pgcdc/internal/command/choose"
-	"pgcdc/internal/command/letters"
+	"pgcdc/internal/command/deadletters"
 	"pgcdc/internal/command/screen"
 	"pgcdc/internal/store/topics"
 )
@@ -24,13 +24,13 @@ contract, and then retry it.`,
 	}, deadLettersList(), deadLettersRetry()))
 }
 
-func (e *env) deadLetters() (*letters.Box, error) {
+func (e *env) deadLetters() (*deadletters.Topic, error) {
 	s, err := e.state()
 	if err != nil {
 		return nil, err
 	}
 	tables, err := choose.Published(s, e.args...)
-	return letters.Open(e.kafka, e.cfg.Name, tables), err
+	return deadletters.Open(e.kafka, e.cfg.Name, tables), err
 }
 
 func deadLettersList() *cobra.Command {
@@ -42,16 +42,17 @@ func deadLettersList() *cobra.Command {
 		Example: `  pgcdc dead-letters list orders
   pgcdc dead-letters list --json | jq .reasons`,
 		RunE: action(func(e *env) error {
-			box, err := e.deadLetters()
+			topic, err := e.deadLetters()
 			if err != nil {
 				return err
 			}
 			count, colors := 0, palette()
-			err = box.List(e.ctx, func(l topics.DeadLetter) error {
-				if count++; asJSON {
-					return printJSON(letters.JSON(l))
+			err = topic.List(e.ctx, func(l topics.DeadLetter) error {
+				count++
+				if asJSON {
+					return printJSON(deadletters.JSON(l))
 				}
-				_, err := fmt.Println(letters.Text(colors, l))
+				_, err := fmt.Println(deadletters.Text(colors, l))
 				return err
 			})
 			if err == nil && !asJSON {
@@ -60,7 +61,7 @@ func deadLettersList() *cobra.Command {
 			return err
 		}, "name", "kafka"),
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each letter")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each dead letter")
 	return cmd
 }
 
@@ -70,11 +71,11 @@ func deadLettersRetry() *cobra.Command {
 		Use:   "retry [TABLE...]",
 		Short: "Read the dead letters' rows again",
 		Long: `Retry has the running pipeline withdraw the dead letters and read their rows again,
-as they are now. A table without a key is copied whole. A row that still breaks the
-contract gets a new letter, and the command then exits 1.`,
+as they are now. A keyless table gets a full snapshot. A row that still breaks the
+contract becomes a dead letter again, and the command then exits 1.`,
 		Example: `  pgcdc dead-letters retry orders`,
 		RunE: action(func(e *env) error {
-			box, err := e.deadLetters()
+			topic, err := e.deadLetters()
 			if err != nil {
 				return err
 			}
@@ -82,7 +83,7 @@ contract gets a new letter, and the command then exits 1.`,
 			if err != nil {
 				return err
 			}
-			outcomes, err := box.Retry(e.ctx, client)
+			outcomes, err := topic.Retry(e.ctx, client)
 			if len(outcomes) == 0 && err == nil && !asJSON {
 				fmt.Println("There are no dead letters to retry.")
 			}

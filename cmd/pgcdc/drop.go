@@ -23,7 +23,7 @@ that the settings name is never removed, and neither is a slot of another databa
 
 The topics are kept, and Kafka is not needed, unless --topics is given. Only its slot
 can show that a pipeline is stopped, so --topics refuses a server that lacks the
-slot or is behind the topics, as a clone is.`,
+slot or whose WAL ends before the topics do, as a clone's does.`,
 		Example: `  pgcdc drop
   pgcdc drop --topics --yes`,
 		Args: cobra.NoArgs,
@@ -61,7 +61,8 @@ slot or is behind the topics, as a clone is.`,
 }
 
 func surveyDrop(e *env, withTopics, force bool) (*teardown.Plan, error) {
-	if err := e.cfg.Require("kafka"); withTopics && err != nil {
+	err := e.cfg.Require("kafka")
+	if withTopics && err != nil {
 		return nil, wrongCall{err}
 	}
 	db, err := e.postgres()

@@ -39,7 +39,7 @@ func (e *env) postgres() (_ *postgres.DB, err error) {
 
 func (e *env) state() (*state.State, error) { return state.Load(e.ctx, e.kafka, e.cfg.Name) }
 
-// pipelineClient is for asking the running pipeline for things.
+// pipelineClient makes a client that sends requests to the running pipeline.
 func (e *env) pipelineClient() (*control.Client, error) {
 	db, err := e.postgres()
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pgcdc/internal/command/replay"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/record/fault"
 )
 
@@ -20,22 +20,23 @@ func init() {
 		Long: `Export folds the topics up to an LSN or a time, and writes the tables' rows as a spill:
 gzipped JSON Lines with a manifest. It reads no table in Postgres.
 
-It refuses a point inside a copy, or one that compaction or retention may have touched.`,
+It refuses a point inside a backfill, or one that compaction or retention may have touched.`,
 		Example: `  pgcdc export --dir ./today
   pgcdc export --dir ./before --at 2026-12-31T09:00:00Z public.orders`,
 		RunE: action(func(e *env) error {
 			if dir == "" {
 				return wrongCall{fault.Advise(errors.New("--dir is required"), "name a new or empty folder for the spill")}
 			}
-			var m *moment.Moment
+			var point *pointintime.Point
 			if at != "" {
-				parsed, err := moment.Parse(at, time.Now())
-				if m = &parsed; err != nil {
+				parsed, err := pointintime.Parse(at, time.Now())
+				if err != nil {
 					return wrongCall{err}
 				}
+				point = &parsed
 			}
 			return e.transfer("exported", "", dir, asJSON, func(r *replay.Env) (replay.Result, error) {
-				return r.Export(e.ctx, dir, m, e.args)
+				return r.Export(e.ctx, dir, point, e.args)
 			})
 		}, "name", "kafka"),
 	}

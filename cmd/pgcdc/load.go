@@ -13,9 +13,9 @@ func init() {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "load DIR --prefix P [TABLE...]",
-		Short: "Publish a spill to topics under a prefix",
-		Long: `Load publishes a folder that replay --dir or export wrote. It verifies the whole spill
-first, and needs neither Postgres nor the pipeline that the spill came from.
+		Short: "Publish an exported folder to Kafka topics",
+		Long: `Load publishes a folder that replay --dir or export wrote. It verifies every file
+first, and needs neither Postgres nor the pipeline that the folder came from.
 
 Repeat an interrupted load to resume it.`,
 		Example: `  pgcdc load ./incident --prefix redo

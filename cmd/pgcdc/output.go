@@ -31,7 +31,7 @@ func printReport(asJSON bool, report any, text string) error {
 	return err
 }
 
-// printVerdict prints a report, and fails the command if that has found a fault.
+// printVerdict prints a report, and fails the command if faulty is set.
 func printVerdict(asJSON bool, report any, text string, faulty bool) error {
 	if err := printReport(asJSON, report, text); err != nil || !faulty {
 		return err

@@ -40,6 +40,6 @@ is stopped. It waits out outages. A second process with the same name stands by.
 			return p.Run(e.ctx)
 		}, "name", "postgres", "kafka", "tables"),
 	}
-	cmd.Flags().BoolVar(&options.Recover, "recover", false, "mend a gap, if there is one, with a new slot and a copy of every table")
+	cmd.Flags().BoolVar(&options.Recover, "recover", false, "fix a gap, if there is one, with a new slot and a snapshot of every table")
 	commands = append(commands, cmd)
 }

@@ -9,7 +9,7 @@ import (
 
 	"pgcdc/internal/command/schema"
 	"pgcdc/internal/command/screen"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/state"
 )
@@ -73,7 +73,7 @@ columns. It never holds a password.`,
 			if err != nil {
 				return wrongCall{fmt.Errorf("--as: %w", err)}
 			}
-			when, err := moment.Parse(at, time.Now())
+			when, err := pointintime.Parse(at, time.Now())
 			if at != "" && err != nil {
 				return wrongCall{fmt.Errorf("--at: %w", err)}
 			}

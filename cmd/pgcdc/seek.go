@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pgcdc/internal/command/replay"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/record/fault"
 )
 
@@ -21,14 +21,14 @@ func init() {
 		Long: `Seek moves a stopped consumer group, in every partition of the pipeline's topics, to
 the first transaction that committed at or after an LSN or a time. It needs only Kafka.
 
-It refuses a group with running consumers, and a point whose history is no longer whole.`,
+It refuses a group with running consumers, and a point whose history is no longer retained.`,
 		Example: `  pgcdc seek --group billing --lsn 16/B374D848
   pgcdc seek --group billing --lsn 2h --dry-run`,
 		RunE: action(func(e *env) (err error) {
 			if request.Group == "" || lsn == "" {
 				return wrongCall{fault.Advise(errors.New("--group and --lsn are required"), "name a consumer group, and where to move it")}
 			}
-			if request.To, err = moment.Parse(lsn, time.Now()); err != nil {
+			if request.To, err = pointintime.Parse(lsn, time.Now()); err != nil {
 				return wrongCall{err}
 			}
 			request.Tables = e.args

@@ -14,10 +14,10 @@ import (
 func init() {
 	commands = append(commands, &cobra.Command{
 		Use:   "snapshot TABLE",
-		Short: "Copy a table again",
-		Long: `Snapshot has the running pipeline copy a table to its topic again, and delete
+		Short: "Send every row of a table again",
+		Long: `Snapshot has the running pipeline send every row of a table again, and delete
 the keys that the table no longer has. Changes keep streaming meanwhile. It shows
-the progress and waits for the end; if it is interrupted, the copy goes on.`,
+the progress and waits for the end; if it is interrupted, the snapshot goes on.`,
 		Example: `  pgcdc snapshot orders`,
 		Args:    takes,
 		RunE: action(func(e *env) error {

@@ -43,7 +43,7 @@ warnings.`,
 	commands = append(commands, cmd)
 }
 
-// watchStatus goes on through outages, which is when it is most wanted.
+// watchStatus prints an error and keeps going, since a person watches most during an outage.
 func watchStatus(e *env, reporter *status.Reporter, asJSON bool) error {
 	for tick := time.Tick(2 * time.Second); ; {
 		report, err := reporter.Report(e.ctx)

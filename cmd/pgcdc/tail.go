@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pgcdc/internal/command/tail"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 )
 
 func init() {
@@ -23,7 +23,7 @@ func init() {
 		Long: `Tail prints the committed changes of some tables, or of all, from the earliest to
 the current end, in the order of their positions. It needs only Kafka.
 
-Long values are cut, unless --json is given. There, integers and floats are
+Long values are shortened, unless --json is given. In JSON, integers and floats are
 numbers with all their digits, and whatever JSON cannot hold exactly is a string
 that Postgres reads back: decimals, NaN, times, documents, and bytes as \x00ff.
 A delete and its tombstone are shown as one change.`,
@@ -33,7 +33,7 @@ A delete and its tombstone are shown as one change.`,
 		RunE: action(func(e *env) (err error) {
 			options.Pipeline, options.Tables = e.cfg.Name, e.args
 			if from != "" {
-				if options.From, err = moment.Parse(from, time.Now()); err != nil {
+				if options.From, err = pointintime.Parse(from, time.Now()); err != nil {
 					return wrongCall{fmt.Errorf("--from: %w", err)}
 				}
 			}

@@ -36,7 +36,7 @@ writes. It exits with status 1 if there is a difference.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
 	cmd.Flags().BoolVar(&options.Repair, "repair", false, "have the pipeline publish the keys that differ again, and then compare again")
 	cmd.Flags().BoolVar(&options.Sinks, "sink", false, "compare with the tables' Postgres sinks instead of their topics")
-	cmd.Flags().DurationVar(&options.SinkLag, "sink-lag", 5*time.Second, "how far a sink may be behind its topic")
+	cmd.Flags().DurationVar(&options.SinkLag, "sink-lag", 5*time.Second, "how far a sink may lag its topic")
 	cmd.MarkFlagsMutuallyExclusive("repair", "sink")
 	commands = append(commands, cmd)
 }

@@ -14,7 +14,7 @@ import (
 	"pgcdc/record/fault"
 )
 
-// Postgres cuts names at 63 bytes, and the longest is the trailing slot's.
+// Postgres truncates names to 63 bytes, and the longest is the trailing slot's.
 const (
 	maxSlotLength = 63
 	replaySuffix  = "_replay"
@@ -26,7 +26,7 @@ var (
 	ambiguousName = regexp.MustCompile(`__|-_|_-`)
 )
 
-// check finds what decoding single values cannot, and settles their spelling.
+// check finds the mistakes that decoding one value at a time cannot, and normalizes some values.
 func (c *Config) check(p *place) {
 	for _, text := range []*string{&c.Name, &c.Postgres, &c.Registry, &c.Listen} {
 		*text = strings.TrimSpace(*text)
@@ -74,7 +74,8 @@ func CheckPrefix(prefix string) error {
 	return nil
 }
 
-// checkPostgres leaves missing certificates to the commands that connect.
+// checkPostgres checks a connection string. A missing certificate file is not a mistake
+// here, since only the commands that connect need it.
 func checkPostgres(p *place, connString string) {
 	if connString == "" {
 		return
@@ -126,7 +127,8 @@ func (c *Config) checkRegistry(root *place) {
 		p.at("user").fail(errors.New("not set, yet a password is"))
 	}
 	c.RegistryTLS.check(root.at("registry_tls"))
-	switch address, err := parseRegistry(c.Registry); {
+	address, err := parseRegistry(c.Registry)
+	switch {
 	case c.Registry == "" && (auth != RegistryAuth{} || c.RegistryTLS.given()):
 		root.at("registry").fail(fault.Advise(errors.New("not set, yet registry_auth or registry_tls is"),
 			"give the registry's URL; the built-in one uses neither"))

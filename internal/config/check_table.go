@@ -21,10 +21,10 @@ func (c *Config) checkTables(section *place) {
 		p := section.at(name)
 		if pattern, ok := checkTableName(p, name); ok {
 			// Of orders and "orders" only one would ever be used.
-			if other := seen[pattern.spelled()]; other != nil {
+			if other := seen[pattern.asTyped()]; other != nil {
 				p.report.add(p, fault.Advise(fmt.Errorf("names the same table as %s", other.name), "keep one"))
 			}
-			seen[pattern.spelled()] = p
+			seen[pattern.asTyped()] = p
 		}
 		c.Table[name].check(p)
 	}

@@ -1,7 +1,7 @@
 // Package config reads pgcdc's settings from flags, variables and a YAML file.
 //
 // The tags of [Config] are the one description of a key: yaml names it, help
-// explains its flag, choices lists its values, and is marks a "path" or a
+// explains its flag, choices lists its values, and the tag "is" marks a "path" or a
 // number that must be "positive". Flags and variables are decoded as if they
 // were values in the file, so all three sources mean the same by the same text.
 package config
@@ -76,7 +76,7 @@ type Config struct {
 	Table map[string]Table `yaml:"table"`
 }
 
-// Snapshot holds the settings of copies.
+// Snapshot holds the settings of backfills.
 type Snapshot struct {
 	Initial bool `yaml:"initial" help:"copy the rows that a table holds when it is first published"`
 	Workers int  `yaml:"workers" is:"positive" help:"connections that copy at once"`

@@ -20,7 +20,8 @@ import (
 func (p *place) decode(node *yaml.Node, k key) {
 	p.node = resolve(node)
 	_, scalar := k.value.Addr().Interface().(encoding.TextUnmarshaler)
-	switch kind := k.value.Kind(); {
+	kind := k.value.Kind()
+	switch {
 	case !strings.HasPrefix(p.node.ShortTag(), "!!"):
 		p.refuse(fault.Advise(errors.New("YAML reads a leading ! as a tag"), "put the value in quotes"))
 	case kind == reflect.Pointer:
@@ -87,12 +88,12 @@ func (e entry) refuseUnknown(known []string) {
 }
 
 func (p *place) decodeMap(into reflect.Value) {
-	spelling := func(name string) string { return name }
+	normalize := func(name string) string { return name }
 	if into.Type() == reflect.TypeFor[map[string]Table]() {
-		spelling = tableKey
+		normalize = tableKey
 	}
 	into.Set(reflect.MakeMap(into.Type()))
-	for _, e := range p.entries(spelling) {
+	for _, e := range p.entries(normalize) {
 		value := reflect.New(into.Type().Elem()).Elem()
 		e.place.decode(e.value, key{value: value})
 		into.SetMapIndex(reflect.ValueOf(e.place.name), value)
@@ -111,9 +112,9 @@ type entry struct {
 	value *yaml.Node
 }
 
-// entries lists a mapping's pairs under the given spelling of their keys,
+// entries lists a mapping's pairs with their keys normalized,
 // followed by those that it merges with << and does not override.
-func (p *place) entries(spelling func(string) string) (entries []entry) {
+func (p *place) entries(normalize func(string) string) (entries []entry) {
 	seen := map[string]bool{}
 	for queue := []*yaml.Node{p.node}; len(queue) > 0; queue = queue[1:] {
 		mapping, lines := resolve(queue[0]), map[string]int{}
@@ -123,8 +124,9 @@ func (p *place) entries(spelling func(string) string) (entries []entry) {
 			continue
 		}
 		for pair := range slices.Chunk(mapping.Content, 2) {
-			value, name := resolve(pair[1]), spelling(resolve(pair[0]).Value)
-			switch first, duplicate := lines[name]; {
+			value, name := resolve(pair[1]), normalize(resolve(pair[0]).Value)
+			first, duplicate := lines[name]
+			switch {
 			case pair[0].ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
 				queue = slices.Insert(queue, 1, value.Content...)
 			case pair[0].ShortTag() == "!!merge":
@@ -152,7 +154,8 @@ func (p *place) decodeList(into reflect.Value) {
 		items = []*yaml.Node{p.node}
 	case yaml.ScalarNode:
 		for _, text := range listItem.FindAllString(p.node.Value, -1) {
-			if text = strings.TrimSpace(text); text != "" {
+			text = strings.TrimSpace(text)
+			if text != "" {
 				items = append(items, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text, Line: p.line})
 			}
 		}
@@ -160,7 +163,8 @@ func (p *place) decodeList(into reflect.Value) {
 	into.SetZero()
 	for i, node := range items {
 		item, value := p.item(i), reflect.New(into.Type().Elem()).Elem()
-		if item.line = node.Line; isNull(node) {
+		item.line = node.Line
+		if isNull(node) {
 			item.refuseNull()
 		} else {
 			item.decode(node, key{value: value})

@@ -45,7 +45,8 @@ func readFile(path string) (*yaml.Node, error) {
 			return nil, fault.Advise(fmt.Errorf("%s:%d: a second YAML document begins", path, document.Line),
 				"remove the ---, or give each pipeline a file")
 		}
-		if root = document.Content[0]; weigh(root, map[*yaml.Node]int{}) > maxWeight {
+		root = document.Content[0]
+		if weigh(root, map[*yaml.Node]int{}) > maxWeight {
 			return nil, fault.Advise(fmt.Errorf("%s: too many values, counting what aliases repeat", path),
 				"nest fewer aliases, and none inside its own anchor")
 		}

@@ -19,7 +19,8 @@ func Flags(flags *pflag.FlagSet) {
 		if choices := k.choices(); len(choices) > 0 {
 			help += ": " + either(choices)
 		}
-		if flag := flags.VarPF(value, k.flag(), "", help); value.kind == "bool" {
+		flag := flags.VarPF(value, k.flag(), "", help)
+		if value.kind == "bool" {
 			flag.NoOptDefVal = "true"
 		}
 	}

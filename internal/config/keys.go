@@ -49,7 +49,7 @@ func (k key) variable() string {
 
 func (k key) choices() []string { return strings.Fields(k.tag.Get("choices")) }
 
-// canonical is the spelling by which keys and choices are compared.
+// canonical is the form in which keys and choices are compared.
 func canonical(word string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_")
 }

@@ -86,7 +86,7 @@ func takeClientOptions(parameters map[string]string) (*clientOptions, error) {
 
 func anyValue(*clientOptions, string) error { return nil }
 
-// only takes the values that ask for what pgcdc does anyway.
+// only accepts just the given values of a parameter, which ask for what pgcdc does anyway.
 func only(values ...string) func(*clientOptions, string) error {
 	return func(_ *clientOptions, value string) error {
 		switch {

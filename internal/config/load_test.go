@@ -219,7 +219,8 @@ func TestValidNamesHaveSlotsOfTheirOwn(t *testing.T) {
 	for names := []string{"a", "-", "_", "replay"}; len(names) < 10_000; names = names[1:] {
 		name := names[0]
 		names = append(names, name+"a", name+"-", name+"_", name+"replay")
-		if slot := (&Config{Name: name}).Slot(); valid(name) {
+		slot := (&Config{Name: name}).Slot()
+		if valid(name) {
 			require.NotContains(t, slot, "-")
 			require.Empty(t, owners[slot]+owners[slot+replaySuffix], name)
 			owners[slot], owners[slot+replaySuffix] = name, name

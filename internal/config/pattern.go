@@ -79,13 +79,13 @@ func (p Pattern) Match(t record.Table) bool { return p.name.match(t.Name) && p.s
 // Explicit reports whether the pattern has no wildcard.
 func (p Pattern) Explicit() bool { return !p.schema.wild() && !p.name.wild() }
 
-// Pick finds the one table that is meant: the one spelled exactly so, or else
+// Pick finds the one table that is meant: the one with exactly that name, or else
 // the only match.
 func (p Pattern) Pick(known []record.Table) (record.Table, error) {
 	matches := slices.DeleteFunc(slices.Clone(known), func(t record.Table) bool { return !p.Match(t) })
 	switch {
-	case p.Explicit() && slices.Contains(matches, p.spelled()):
-		return p.spelled(), nil
+	case p.Explicit() && slices.Contains(matches, p.asTyped()):
+		return p.asTyped(), nil
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
@@ -108,11 +108,11 @@ func listTables(tables []record.Table) string {
 	return strings.Join(names, ", ")
 }
 
-func (p Pattern) spelled() record.Table {
+func (p Pattern) asTyped() record.Table {
 	return record.Table{Schema: p.schema.text, Name: p.name.text}
 }
 
-// folded is the one spelling of patterns that differ only in letter case.
+// folded is the common form of patterns that differ only in letter case.
 func (p Pattern) folded() Pattern { return Pattern{p.schema.folded(), p.name.folded()} }
 
 func (p part) folded() part {
@@ -143,7 +143,8 @@ func (p part) match(name string) bool {
 	}
 	for ok {
 		var literal string
-		if literal, rest, wild = strings.Cut(rest, "*"); !wild {
+		literal, rest, wild = strings.Cut(rest, "*")
+		if !wild {
 			return strings.HasSuffix(name, literal)
 		}
 		_, name, ok = strings.Cut(name, literal)

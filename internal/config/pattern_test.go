@@ -45,7 +45,7 @@ func TestAnyTableCanBeNamedAsItIsPrinted(t *testing.T) {
 		p := pattern(t, table.String())
 		require.True(t, p.Explicit())
 		require.True(t, p.Match(table))
-		require.Equal(t, table, p.spelled())
+		require.Equal(t, table, p.asTyped())
 		require.Equal(t, p, pattern(t, p.String()))
 	}
 }

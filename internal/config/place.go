@@ -60,8 +60,8 @@ func (p *place) refuse(err error) {
 	}
 }
 
-// fail reports a value that makes no sense, unless that may only follow from
-// an earlier refusal.
+// fail reports a value that is invalid. It reports nothing if the value could not be
+// decoded, since that mistake has been reported and may be the only one.
 func (p *place) fail(err error) {
 	if !p.undecoded {
 		p.report.add(p, err)

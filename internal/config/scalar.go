@@ -59,7 +59,7 @@ func (k key) set(text string) (err error) {
 	return nil
 }
 
-// choose gives the choice that text spells, or text if the key takes any.
+// choose gives the choice that text names, or text if the key takes any.
 func (k key) choose(text string) (string, error) {
 	choices := k.choices()
 	if len(choices) == 0 {

@@ -32,7 +32,8 @@ func (c Certificates) load() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(pem) {
+		settings.RootCAs = x509.NewCertPool()
+		if !settings.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fault.Advise(fmt.Errorf("%s holds no certificate", c.CA), "give a PEM file, with a line BEGIN CERTIFICATE")
 		}
 	}

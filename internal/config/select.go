@@ -41,7 +41,7 @@ func (c *Config) entry(t record.Table) Table {
 	for _, quoteName := range []bool{true, false} {
 		for _, quoteSchema := range []bool{true, false} {
 			key := Pattern{part{t.Schema, quoteSchema}, part{t.Name, quoteName}}.folded().String()
-			// A name may itself hold quotes or dots, and so spell another table's key.
+			// A name may itself hold quotes or dots, and so look like another table's key.
 			if settings, ok := c.Table[key]; ok {
 				if p, err := ParsePattern(key); err == nil && p.Match(t) {
 					return settings

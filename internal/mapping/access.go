@@ -11,8 +11,8 @@ import (
 	"pgcdc/record"
 )
 
-// AccessProblems says whether the role may read the columns that are needed. Its
-// fix grants no other. poll may be nil.
+// AccessProblems reports the needed columns that the role may not read. The fix grants
+// only those columns. poll may be nil.
 func (s Settings) AccessProblems(t *catalog.Table, h catalog.History, poll *config.Poll) []catalog.Problem {
 	if len(t.Access.Denied) == 0 && !t.Access.None {
 		return nil

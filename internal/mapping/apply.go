@@ -8,7 +8,7 @@ import (
 )
 
 // Reject is told of a change, in its published form, that breaks the contract.
-// It answers whether to publish the change all the same.
+// It answers whether to publish the change anyway.
 type Reject func(c *record.Change, reasons []string) (publish bool, err error)
 
 // Apply turns changes of the target's rows into published ones, which are valid
@@ -27,7 +27,8 @@ func (m *Mapping) Apply(changes []record.Change, reject Reject) ([]record.Change
 		movesKey := c.MovesKey(m.Key)
 		var reasons []string
 		c.Before, _ = m.project(c.Before, c.KeyOnly)
-		if c.After, reasons = m.project(c.After, false); c.After.Exists() && m.checker != nil {
+		c.After, reasons = m.project(c.After, false)
+		if c.After.Exists() && m.checker != nil {
 			for _, p := range m.checker.Check(c.After) {
 				reasons = append(reasons, p.String())
 			}
@@ -58,13 +59,14 @@ func (m *Mapping) Matches(row record.Row) bool {
 	return true
 }
 
-// Selective reports whether the mapping can turn a row away.
+// Selective reports whether the mapping can filter out or reject a row.
 func (m *Mapping) Selective() bool {
 	return m.conditions != nil || m.checker != nil || slices.ContainsFunc(m.outputs, func(o output) bool { return o.extract != nil })
 }
 
-// filter rewrites a change as the filtered table sees it, and reports false if
-// it sees nothing. A row that does not match never appears, not even as an old image.
+// filter applies the setting where to a change, and reports false if nothing is to be
+// published. An update becomes a create if the row starts to match, and a delete if it
+// stops. A row that does not match never appears, not even as an old image.
 func (m *Mapping) filter(c *record.Change) bool {
 	if m.conditions == nil || c.Op == record.Truncate {
 		return true

@@ -73,13 +73,13 @@ func (s Settings) compile(v *catalog.Version) (m *Mapping, err error) {
 		return nil, err
 	}
 	if m.schema, err = record.NewSchema(fields); err != nil {
-		return nil, wrong(v.Table, err.Error(), "give the extracted or flattened field another name, or exclude the column")
+		return nil, misconfigured(v.Table, err.Error(), "give the extracted or flattened field another name, or exclude the column")
 	}
 	for _, where := range s.Where {
 		c, _ := Resolve(&v.Shape, where.Column)
 		compiled, err := compileCondition(where, c, source.IndexOf(c.Name))
 		if err != nil {
-			return nil, wrong(v.Table, fmt.Sprintf("where on %s: %s", c.Name, err), "correct the condition")
+			return nil, misconfigured(v.Table, fmt.Sprintf("where on %s: %s", c.Name, err), "correct the condition")
 		}
 		m.conditions = append(m.conditions, compiled)
 	}
@@ -94,13 +94,13 @@ func (s Settings) needed(v *catalog.Version) (columns []catalog.Column, err erro
 	for _, name := range s.inputs() {
 		c, ok := Resolve(&v.Shape, name)
 		if !ok {
-			return nil, wrong(v.Table, "it has no column named "+name, "correct where, extract or flatten, and restart")
+			return nil, misconfigured(v.Table, "it has no column named "+name, "correct where, extract or flatten, and restart")
 		}
 		read[c.Name] = true
 	}
 	for _, c := range v.Shape.Columns {
 		if slices.Contains(v.Shape.Key, c.Name) && !s.Publishes(&v.Shape, c) {
-			return nil, wrong(v.Table, c.Name+" is left out, but is part of the key", "publish that column, or give the table another replica identity")
+			return nil, misconfigured(v.Table, c.Name+" is left out, but is part of the key", "publish that column, or give the table another replica identity")
 		}
 		if read[c.Name] || s.Publishes(&v.Shape, c) {
 			columns = append(columns, c)
@@ -132,7 +132,7 @@ func (s Settings) addDerived(m *Mapping, fields []record.Field) ([]record.Field,
 	for _, d := range s.derived() {
 		c, _ := Resolve(&m.Version.Shape, d.Column)
 		if f := c.Type.Field(c.Name); f.Type != record.JSON || f.Array {
-			return nil, wrong(m.Version.Table, fmt.Sprintf("%s is a %s, not json", c.Name, c.Type.Name), "extract and flatten only json and jsonb columns")
+			return nil, misconfigured(m.Version.Table, fmt.Sprintf("%s is a %s, not json", c.Name, c.Type.Name), "extract and flatten only json and jsonb columns")
 		}
 		fields = append(fields, d.Type.Field(d.name))
 		m.outputs = append(m.outputs, output{source: m.Target.Schema().IndexOf(c.Name), extract: &d, fallback: record.NullCell()})
@@ -157,7 +157,7 @@ func (s Settings) addDefaults(m *Mapping, fields []record.Field) ([]record.Field
 		}
 		var err error
 		if m.outputs[i].fallback, err = declared.DefaultCell(); err != nil {
-			return nil, wrong(m.Version.Table, fmt.Sprintf("the default of %s: %s", name, err), "correct the contract")
+			return nil, misconfigured(m.Version.Table, fmt.Sprintf("the default of %s: %s", name, err), "correct the contract")
 		}
 	}
 	return fields, nil

@@ -35,7 +35,8 @@ var errNoContainer = errors.New("the path leads through a value that is no objec
 // from gives the value at the field's path. It reports false if there is none.
 func (d *derivedField) from(document []byte) (cell record.Cell, found bool, err error) {
 	for _, step := range d.Path {
-		if document, err = descend(bytes.TrimSpace(document), step); document == nil {
+		document, err = descend(bytes.TrimSpace(document), step)
+		if document == nil {
 			return record.NullCell(), false, err
 		}
 	}

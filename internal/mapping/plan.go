@@ -22,7 +22,7 @@ func (s Settings) Plan(table record.Table, h catalog.History, shape catalog.Shap
 	return v, catalog.Classify(h.OnTopic(), v), nil
 }
 
-// PlanAfresh is Plan for a new topic, which owes nothing to earlier names.
+// PlanAfresh is Plan for a new topic, which keeps no earlier field names or aliases.
 func (s Settings) PlanAfresh(table record.Table, h catalog.History, shape catalog.Shape) (*catalog.Version, error) {
 	return s.draft(table, h, shape, nil)
 }
@@ -55,7 +55,7 @@ func (s Settings) draft(table record.Table, h catalog.History, shape catalog.Sha
 	}
 	v.Schema, v.Violations, v.Aliases = m.schema, m.violations, aliases(onTopic, v, m.schema)
 	if len(v.Violations) > 0 && (len(h) == 0 || !s.Made(h.Latest()) && !slices.Equal(v.Violations, h.Latest().Violations)) {
-		return nil, wrong(table, "its contract cannot hold: "+strings.Join(v.Violations, "; "), "correct the contract; pgcdc schema infer prints one that fits")
+		return nil, misconfigured(table, "its contract cannot hold: "+strings.Join(v.Violations, "; "), "correct the contract; pgcdc schema infer prints one that fits")
 	}
 	return v, nil
 }
@@ -89,7 +89,8 @@ func Outdates(from, to *catalog.Version) bool {
 	return !bytes.Equal(contentSettings(from), contentSettings(to))
 }
 
-// Of a contract, only the defaults shape what is published.
+// contentSettings gives those of a version's settings that affect what its records hold.
+// Of a contract, only the defaults do.
 func contentSettings(v *catalog.Version) []byte {
 	s, _ := Stored(v) // a version in use has been compiled from them
 	s.Micros = s.Micros && slices.ContainsFunc(v.Schema.Fields(), func(f record.Field) bool {

@@ -79,7 +79,7 @@ func (s Settings) CheckNames(table record.Table, h catalog.History, now *catalog
 	if len(unknown) == 0 {
 		return nil
 	}
-	return wrong(table, "it has never had a column named "+strings.Join(unknown, " or "), "use its columns: "+strings.Join(present, ", "))
+	return misconfigured(table, "it has never had a column named "+strings.Join(unknown, " or "), "use its columns: "+strings.Join(present, ", "))
 }
 
 // inputs name the columns that are filtered on or extracted from, whether published or not.
@@ -112,8 +112,8 @@ func Resolve(shape *catalog.Shape, name string) (catalog.Column, bool) {
 	return catalog.Column{}, false
 }
 
-// wrong is the error for settings that do not fit their table.
-func wrong(table record.Table, cause, fix string) catalog.Problem {
+// misconfigured is the error for settings that do not fit their table.
+func misconfigured(table record.Table, cause, fix string) catalog.Problem {
 	return catalog.Problem{Kind: catalog.Misconfigured, Cause: fmt.Sprintf("the settings of table %s do not fit it: %s", table, cause), Fix: fix}
 }
 
@@ -123,12 +123,12 @@ func Polled(table record.Table, shape catalog.Shape, poll *config.Poll) (catalog
 	for i, name := range append([]string{poll.Cursor}, poll.Key...) {
 		c, ok := Resolve(&shape, name)
 		if !ok {
-			return shape, wrong(table, "it has no column named "+name, "correct the setting poll")
+			return shape, misconfigured(table, "it has no column named "+name, "correct the setting poll")
 		}
 		if i > 0 {
 			shape.Key = append(shape.Key, c.Name)
 		} else if _, err := record.CursorType(c.Type.Field(c.Name)); err != nil {
-			return shape, wrong(table, err.Error(), "choose another column for poll.cursor")
+			return shape, misconfigured(table, err.Error(), "choose another column for poll.cursor")
 		}
 	}
 	return shape, nil

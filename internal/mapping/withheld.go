@@ -8,8 +8,9 @@ import (
 	"pgcdc/record/fault"
 )
 
-// Withheld lists the fields of a version, made under whatever settings, that
-// hold what these settings leave out. It fails if one is part of the key.
+// Withheld lists the positions of the fields of a version that these settings would leave
+// out. The version may have been made under other settings. It fails if such a field is
+// part of the key.
 func (s Settings) Withheld(h catalog.History, v *catalog.Version) (fields []int, err error) {
 	m, err := Compile(v)
 	if err != nil {
@@ -36,7 +37,8 @@ func (s Settings) derives(name string) bool {
 	return slices.ContainsFunc(s.derived(), func(d derivedField) bool { return d.name == name })
 }
 
-// withLaterNames lets settings that know a column by its present name find it in the past.
+// withLaterNames adds the names that a column was given later, so that settings which
+// use its present name also find it in an old version.
 func withLaterNames(c catalog.Column, later catalog.History) catalog.Column {
 	c.Former, c.Maybe = slices.Clone(c.Former), slices.Clone(c.Maybe)
 	for _, v := range later {

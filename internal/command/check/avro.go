@@ -12,8 +12,8 @@ import (
 	"pgcdc/internal/store/topics"
 )
 
-// reader is a consumer's Avro schema, held against a source field by field, since
-// a check of the whole would stop at the first fault.
+// reader compares a consumer's Avro schema with a source. It goes field by field,
+// because Avro's own compatibility check stops at the first mismatch.
 type reader struct {
 	*source
 	path string
@@ -21,7 +21,7 @@ type reader struct {
 	seesKeyOnly bool
 }
 
-// checkReader takes the schema of an envelope, or of the bare row.
+// checkReader checks the Avro schema in a file, which may be an envelope's or a bare row's.
 func (s *source) checkReader(path string) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -88,7 +88,7 @@ func (r *reader) find(written *avro.SchemaNode, f avro.SchemaField) int {
 func (r *reader) checkField(c catalog.Column, written, read avro.SchemaField, nullable bool) {
 	ours, _ := branches(&written.Type)
 	theirs, takesNull := branches(&read.Type)
-	fix := "give it the type " + spell(&written.Type)
+	fix := "give it the type " + formatType(&written.Type)
 	if !takesNull && !c.NotNull {
 		r.noteField(read, fmt.Sprintf("takes no null, and %s.%s can be NULL", r.Table, c.Name), fix)
 	} else if !takesNull && nullable && r.seesKeyOnly {
@@ -96,7 +96,8 @@ func (r *reader) checkField(c catalog.Column, written, read avro.SchemaField, nu
 	}
 	loss := "reads nothing but null"
 	for _, branch := range theirs {
-		if loss = misreading(c.Type, ours[0], branch); loss == "" {
+		loss = misreading(c.Type, ours[0], branch)
+		if loss == "" {
 			return
 		}
 	}
@@ -107,8 +108,8 @@ func (r *reader) noteField(f avro.SchemaField, what, fix string) {
 	r.note(Error, "sink", fmt.Sprintf("field %s of %s %s", f.Name, r.path, what), fmt.Sprintf("in %s, %s", r.path, fix))
 }
 
-// misreading says what a reader's type does to a column's values, if it does not
-// get them right. Most readers pass over logical types when they resolve a
+// misreading says how a reader's type would distort a column's values, and is empty
+// if it reads them correctly. Most readers ignore logical types when they resolve a
 // schema, and then misplace a decimal's point or a time's unit.
 func misreading(t catalog.Type, written, read *avro.SchemaNode) string {
 	precision, scale, _ := t.Digits()
@@ -166,7 +167,7 @@ func fieldNamed(record *avro.SchemaNode, names ...string) int {
 	return slices.IndexFunc(record.Fields, func(f avro.SchemaField) bool { return slices.Contains(names, f.Name) })
 }
 
-// branches lists a type's alternatives but null.
+// branches lists a union's alternatives other than null, and reports whether null is one.
 func branches(t *avro.SchemaNode) (others []*avro.SchemaNode, null bool) {
 	if t.Branches == nil {
 		return []*avro.SchemaNode{t}, false
@@ -179,7 +180,7 @@ func branches(t *avro.SchemaNode) (others []*avro.SchemaNode, null bool) {
 	return others, len(others) < len(t.Branches)
 }
 
-func spell(t *avro.SchemaNode) string {
+func formatType(t *avro.SchemaNode) string {
 	schema, err := t.Schema()
 	if err != nil {
 		return t.Type

@@ -13,7 +13,7 @@ import (
 
 const unlimited = math.MaxInt
 
-// capacity is the numbers that a type holds exactly.
+// capacity describes which numbers a type holds exactly.
 type capacity struct {
 	magnitude float64
 	decimals  int
@@ -53,7 +53,7 @@ func isText(t catalog.Type) bool {
 	return slices.Contains([]uint32{pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID}, t.Base)
 }
 
-// longestText is 0 for a type whose text has no length worth knowing.
+// longestText is the greatest length of a type's values as text, or 0 if that is not checked.
 func longestText(t catalog.Type) (characters int) {
 	if length, ok := t.Length(); ok {
 		return length
@@ -70,7 +70,7 @@ func longestText(t catalog.Type) (characters int) {
 	return characters
 }
 
-// portableName spells a type for another database, which lacks its domains and enums.
+// portableName names a type for another database, which lacks the source's domains and enums.
 func portableName(t catalog.Type) string {
 	name := "text"
 	if precision, scale, ok := t.Digits(); ok {

@@ -23,28 +23,29 @@ func Run(ctx context.Context, cfg *config.Config, client *kafka.Client) Report {
 	return newReport(s.findings)
 }
 
-// Preflight makes the checks of a pipeline's start, and logs what need not stop
-// it. Its error is permanent unless it is only that a server did not answer.
+// Preflight makes the checks that run before a pipeline starts, and logs the findings
+// that do not stop it. Its error is permanent, unless all that is wrong is that a
+// server did not answer.
 func Preflight(ctx context.Context, cfg *config.Config, client *kafka.Client) error {
 	s := inspect(ctx, cfg, client)
 	defer s.close(ctx)
 	var failures []error
-	var stoppers []string
+	var blocking []string
 	for _, f := range s.findings {
 		if f.failure != nil {
 			failures = append(failures, f.failure)
 		}
 		if f.Severity == Error && !f.tolerated {
-			stoppers = append(stoppers, f.String())
+			blocking = append(blocking, f.String())
 		}
 	}
 	switch {
-	case len(stoppers) == len(failures) && len(failures) > 0:
+	case len(blocking) == len(failures) && len(failures) > 0:
 		return errors.Join(failures...)
-	case len(stoppers) == 1:
-		return fault.Permanent(errors.New(stoppers[0]), "")
-	case len(stoppers) > 1:
-		return fault.Permanent(fmt.Errorf("%d errors keep the pipeline from starting:\n%s", len(stoppers), strings.Join(stoppers, "\n")), "")
+	case len(blocking) == 1:
+		return fault.Permanent(errors.New(blocking[0]), "")
+	case len(blocking) > 1:
+		return fault.Permanent(fmt.Errorf("%d errors keep the pipeline from starting:\n%s", len(blocking), strings.Join(blocking, "\n")), "")
 	}
 	for _, f := range s.findings {
 		if !f.logged {

@@ -21,8 +21,8 @@ import (
 type source struct {
 	*catalog.Version
 	settings mapping.Settings
-	// baseline is the table when it was first published under these settings:
-	// what their author knew.
+	// baseline is the table as it was when it was first published under these
+	// settings. Drift is what has changed since.
 	baseline *catalog.Shape
 	findings *findings
 }
@@ -58,7 +58,7 @@ func (s *source) note(severity Severity, check, cause, fix string) {
 	s.findings.add(severity, check, cause, fix).about(s.Table)
 }
 
-// atBaseline finds what a column was, unless it has been added since.
+// atBaseline finds a column in the baseline. It reports false if the column was added later.
 func (s *source) atBaseline(c catalog.Column) (catalog.Column, bool) {
 	if old, ok := s.baseline.Successor(&s.Shape, c); ok {
 		return old, true
@@ -127,7 +127,8 @@ func (s *source) checkContract() {
 	}
 }
 
-// holds reports whether no value of a column can be inexact as a declared number.
+// holds reports whether a contract's number type holds every value of a column exactly.
+// It is true for the contract's other types.
 func holds(declared contract.Type, t catalog.Type) bool {
 	switch declared {
 	case contract.Int64:

@@ -22,7 +22,7 @@ const (
 	Warning Severity = "warning"
 )
 
-// Finding is one thing that is wrong, and what mends it.
+// Finding is one thing that is wrong, and what fixes it.
 type Finding struct {
 	Severity Severity `json:"severity"`
 	// Check names the kind of finding, for scripts.

@@ -10,7 +10,7 @@ import (
 	"pgcdc/internal/config"
 )
 
-// checkPatterns holds the table names in the settings against the database's.
+// checkPatterns compares the table names in the settings with the database's tables.
 func (s *survey) checkPatterns() {
 	for _, p := range s.cfg.Tables {
 		if p.Explicit() {
@@ -63,8 +63,8 @@ func whyNotCapturable(e live.Entry) (cause, fix string) {
 		fmt.Sprintf("poll it, with table: {%s: {poll: {cursor: <a column that grows>, key: [<its key>]}}}", e.Name)
 }
 
-// checkEntry is strict because a misspelled entry leaves the real table without
-// its exclude_columns.
+// checkEntry reports an entry under the setting table that matches nothing. That is an
+// error, because a misspelled entry leaves the real table without its exclude_columns.
 func (s *survey) checkEntry(p config.Pattern) {
 	if slices.ContainsFunc(s.tables, func(t *catalog.Table) bool { return p.Match(t.Name) }) {
 		return
@@ -89,7 +89,8 @@ func (s *survey) capturable(e live.Entry) bool {
 	return e.Streams() || s.cfg.For(e.Name).Poll != nil
 }
 
-// meantByWildcard reports whether a wildcard that matches an entry means it, although exclude may take it out again.
+// meantByWildcard reports whether an entry counts as a wildcard's match: it is
+// selected, or it could be captured but the setting exclude removes it.
 func (s *survey) meantByWildcard(e live.Entry) bool {
 	if !s.cfg.Selects(e.Name) {
 		return s.capturable(e)

@@ -8,7 +8,8 @@ import (
 	"pgcdc/record"
 )
 
-// checkSynchronous does not stop a start, since the pipeline waits by itself.
+// checkSynchronous finds a synchronous_standby_names that includes pgcdc. That does
+// not stop a start, since the pipeline itself waits until the setting is corrected.
 func (s *survey) checkSynchronous() {
 	standbys := s.server.SynchronousStandbys
 	switch {

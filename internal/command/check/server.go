@@ -25,7 +25,7 @@ const (
 type server struct {
 	Version                            string
 	Role, Database, Encoding, WALLevel string
-	Standby, MayCreate, MayEmit        bool
+	IsReplica, MayCreate, MayEmit      bool
 	PublicationExists, OwnsPublication bool
 
 	MaxSlots, UsedSlots, MaxSenders int
@@ -43,7 +43,8 @@ type server struct {
 	SlotFailsOver bool
 }
 
-// A physical standby is a sender that is connected to no database.
+// serverQuery fills a [server] by position. It knows a physical replica by its WAL
+// sender being connected to no database.
 const serverQuery = `
 SELECT current_setting('server_version'),
 	quote_ident(current_user), quote_ident(current_database()), current_setting('server_encoding'), current_setting('wal_level'),
@@ -76,8 +77,8 @@ func (s *survey) readPostgres(ctx context.Context) (err error) {
 	return err
 }
 
-// checkConnections judges the right to replicate by the attempt, since managed
-// servers grant it without the role's attribute.
+// checkConnections explains why either connection failed. Only the attempt shows whether
+// the role may replicate, since managed servers allow it without the REPLICATION attribute.
 func (s *survey) checkConnections(ctx context.Context, ordinary, replication error) {
 	const unknownSetting, noSender, badLogin = "42704", "53300", "28"
 	switch {
@@ -115,8 +116,8 @@ func (s *survey) checkVersion(ctx context.Context) (tooOld bool) {
 	return version < oldestPostgres
 }
 
-// noFreeSender does not stop a start: the process that asks may hold the last
-// sender itself, and otherwise waits for one.
+// noFreeSender reports that all WAL senders are in use. That does not stop a start:
+// this process may hold the last one itself, and otherwise it waits for one.
 func (s *survey) noFreeSender() {
 	most := s.server.MaxSenders
 	fix := fmt.Sprintf("ALTER SYSTEM SET max_wal_senders = %d;%s", most+4, andRestart)
@@ -133,7 +134,7 @@ func (s *survey) noFreeSender() {
 
 func (s *survey) checkServer() {
 	server := s.server
-	if server.Standby {
+	if server.IsReplica {
 		s.add(Error, "standby", "the Postgres server is a standby, and pgcdc reads only a primary",
 			"name the primary in the setting postgres, or list every host there")
 	}

@@ -15,7 +15,7 @@ import (
 	"pgcdc/record"
 )
 
-// checkSink fails if the sink cannot be looked at.
+// checkSink notes what a sink cannot take. It returns an error only if the sink cannot be read.
 func (s *source) checkSink(ctx context.Context, sinks *sink.Finder, declared config.Sink) error {
 	if declared.Avro != "" {
 		return s.checkReader(declared.Avro)
@@ -97,7 +97,8 @@ func allowNull(t *sink.Table, c catalog.Column, remark string) string {
 	return alterColumn(t, c, "DROP NOT NULL") + remark
 }
 
-// widen keeps the values that the sink has, and what its consumer writes valid.
+// widen gives the SQL that widens a sink's column. The new type keeps the values that
+// are there, and still accepts what the sink's consumer writes.
 func widen(t *sink.Table, c catalog.Column, source catalog.Type) string {
 	if isText(c.Type) && !isText(source) {
 		source = catalog.Type{Base: pgtype.TextOID, Delimiter: source.Delimiter}
@@ -127,7 +128,7 @@ func lossOf(from, to catalog.Type) string {
 	return ""
 }
 
-// missingLabels gives SQL literals.
+// missingLabels lists, as SQL literals, the labels of one enum that another lacks.
 func missingLabels(from, to catalog.Type) (missing []string) {
 	if !from.IsEnum() || !to.IsEnum() {
 		return nil

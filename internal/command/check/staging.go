@@ -26,8 +26,10 @@ func asIfMigrated(staged catalog.Fingerprint, known *state.Table) catalog.Finger
 	return matchByName(staged.Shape, earlier, known.History)
 }
 
-// isClone does not trust OIDs, which two databases can share by chance. A clone
-// also has some column's catalog row untouched, and every such row says the same.
+// isClone reports whether the staging table is a physical copy of the captured one.
+// Equal OIDs are not enough, since two databases can share them by chance. At least one
+// column's catalog row must be unchanged, and each such column must have the same name
+// and type on both sides.
 func isClone(staged, earlier *catalog.Fingerprint) (clone bool) {
 	if staged.Shape.OID != earlier.Shape.OID {
 		return false
@@ -58,7 +60,8 @@ func isClone(staged, earlier *catalog.Fingerprint) (clone bool) {
 	return false
 }
 
-// matchByName gives a shape the OIDs and column numbers of its namesakes.
+// matchByName gives a staging table the captured table's OID, and gives each of its
+// columns the number of the captured column with the same name.
 func matchByName(shape catalog.Shape, earlier *catalog.Fingerprint, history catalog.History) catalog.Fingerprint {
 	migrated, last := *earlier, int16(earlier.Attributes)
 	for _, v := range history {

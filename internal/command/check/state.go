@@ -12,7 +12,7 @@ import (
 	"pgcdc/slot"
 )
 
-// checkState reports what the pipeline has noted and a person has to settle.
+// checkState reports the problems in the pipeline's state that need a person.
 func (s *survey) checkState() {
 	for _, t := range s.state.Sorted() {
 		note := func(severity Severity, check, cause, fix string) {
@@ -31,7 +31,8 @@ func (s *survey) checkState() {
 			continue
 		}
 		// The stored fix may be out of date, and a statement given twice may fail the second time.
-		switch cause := t.Problems[0].Cause; {
+		cause := t.Problems[0].Cause
+		switch {
 		case s.entries == nil:
 			note(Error, "blocked", "is blocked, so its topic is falling behind: "+cause, t.Problems[0].Fix)
 		case s.stillHasProblem(t):
@@ -48,8 +49,8 @@ func (s *survey) stillHasProblem(t *state.Table) bool {
 	})
 }
 
-// checkGap is not part of the preflight, as a pipeline looks for itself, and may
-// have been told to recover.
+// checkGap reports changes that the slot can no longer send. It is not part of the
+// preflight: a starting pipeline checks this itself, and may have been given --recover.
 func (s *survey) checkGap(ctx context.Context) {
 	if s.state == nil || s.server == nil || s.replication == nil || s.server.HasSlot && s.server.SlotDatabase != s.server.Database {
 		return
@@ -64,7 +65,8 @@ func (s *survey) checkGap(ctx context.Context) {
 	}
 }
 
-// findGap reads the state after the slot, which never runs ahead of it.
+// findGap reads the slot first and the state second. A healthy slot is never ahead of
+// the state, so in that order a running pipeline cannot look like a gap.
 func (s *survey) findGap(ctx context.Context) error {
 	conn, name := s.replication, s.cfg.Slot()
 	info, err := slot.Describe(ctx, s.db, name)

@@ -14,8 +14,8 @@ import (
 	"pgcdc/slot"
 )
 
-// survey is what the servers said, and what was found in it. What a server did
-// not say is nil.
+// survey holds the servers' answers, and the findings made from them. A field is nil
+// if its server did not answer.
 type survey struct {
 	cfg   *config.Config
 	kafka *kafka.Client
@@ -28,13 +28,13 @@ type survey struct {
 	tables      []*catalog.Table
 
 	topics []*neededTopic
-	// allowed remembers what the topic policy makes of some settings.
+	// allowed caches the answers of nearestAllowed, by the settings that were asked for.
 	allowed map[string]map[string]string
 
 	findings
 }
 
-// inspect asks the servers side by side, since a pipeline's start waits for it.
+// inspect asks the servers concurrently, since a pipeline's start waits for it.
 func inspect(ctx context.Context, cfg *config.Config, client *kafka.Client) *survey {
 	s := &survey{cfg: cfg, kafka: client, allowed: map[string]map[string]string{}}
 	var postgresErr, replicationErr, stateErr, transactionsErr, registryErr error
@@ -94,7 +94,8 @@ func (s *survey) history(table record.Table) catalog.History {
 	return s.state.Tables[table].History
 }
 
-// captured errs towards yes without the state, so that an outage of Kafka stops nothing for good.
+// captured reports whether a table has been published. Without the state it assumes
+// so, or an outage of Kafka would turn a tolerated error into a permanent one.
 func (s *survey) captured(table record.Table) bool {
 	return s.state == nil || len(s.history(table)) > 0
 }

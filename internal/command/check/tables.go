@@ -52,7 +52,8 @@ func (s *survey) createPublication() string {
 	return create + ";"
 }
 
-// selectTables narrows the matching tables, once the state has been read beside them.
+// selectTables keeps the matching tables that are to be published. It needs the state,
+// so it runs after both servers have answered.
 func (s *survey) selectTables() { s.tables = selection.Select(s.cfg, s.tables, s.history) }
 
 func (s *survey) checkTables() {
@@ -85,7 +86,7 @@ func (s *survey) checkProblem(t *catalog.Table, p catalog.Problem) {
 	switch {
 	case p.Kind == catalog.Unpublished && !s.server.PublicationExists:
 	case p.Kind == catalog.WritesFail:
-		s.addProblem(Error, t, p).tolerated = true // only a running pipeline ends it
+		s.addProblem(Error, t, p).tolerated = true // only a running pipeline can unpublish the table
 	case p.Kind == catalog.Misconfigured:
 		s.addProblem(Error, t, p).tolerated = s.state == nil
 	case leftOut || p.Kind == catalog.Unsafe && !named:

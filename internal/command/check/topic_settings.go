@@ -37,7 +37,8 @@ func (s *survey) alter(topic kafka.Topic, setting, value string) string {
 
 func (s *survey) checkCleanup(ctx context.Context, n *neededTopic) {
 	topic := *n.found
-	switch policy := topic.Settings[kafka.CleanupPolicy]; {
+	policy := topic.Settings[kafka.CleanupPolicy]
+	switch {
 	case topic.Name == topics.Control(s.cfg.Name) && topics.Compacted(topic.Settings):
 		s.add(Warning, "topic", fmt.Sprintf("topic %s is compacted, so a request can be lost to a later one", topic.Name),
 			s.alter(topic, kafka.CleanupPolicy, "delete"))
@@ -50,7 +51,7 @@ func (s *survey) checkCleanup(ctx context.Context, n *neededTopic) {
 }
 
 // checkPartitions advises a new topic, since a key that moved to another partition
-// of the same one would leave its older records behind, in no order with the newer.
+// of the same one would have records in both, with no order between them.
 func (s *survey) checkPartitions(n *neededTopic) {
 	if !n.inUse() {
 		return
@@ -70,20 +71,20 @@ func (s *survey) checkPartitions(n *neededTopic) {
 	}
 }
 
-// aim is the settings that give a topic some property.
-type aim struct {
+// topicGoal is the settings that give a topic some property.
+type topicGoal struct {
 	spec     kafka.TopicSpec
 	settings []string
 	// atLeast says that larger values serve too, and otherwise smaller ones do.
 	atLeast bool
 }
 
-func keepsHistory(cfg *config.Config) aim {
-	return aim{topics.TableSpec(cfg, "", true), []string{topics.CompactionLag, topics.TombstoneLife}, true}
+func keepsHistory(cfg *config.Config) topicGoal {
+	return topicGoal{topics.TableSpec(cfg, "", true), []string{topics.CompactionLag, topics.TombstoneLife}, true}
 }
 
-func staysSmall(cfg *config.Config) aim {
-	return aim{topics.StateSpec(cfg, cfg.Name), []string{topics.CompactionLag, topics.TombstoneLife, topics.SegmentAge}, false}
+func staysSmall(cfg *config.Config) topicGoal {
+	return topicGoal{topics.StateSpec(cfg, cfg.Name), []string{topics.CompactionLag, topics.TombstoneLife, topics.SegmentAge}, false}
 }
 
 // checkCompaction is not part of the preflight, since finding a policy's limits takes many requests.
@@ -92,7 +93,7 @@ func (s *survey) checkCompaction(ctx context.Context) {
 		if n.found == nil || n.found.Settings[kafka.CleanupPolicy] != "compact" {
 			continue
 		}
-		var goal aim
+		var goal topicGoal
 		var harm string
 		switch {
 		case n.keyed:
@@ -112,9 +113,9 @@ func (s *survey) checkCompaction(ctx context.Context) {
 	}
 }
 
-// improvements returns the settings that would bring a topic nearer to an aim, as
+// improvements returns the settings that would bring a topic nearer to a goal, as
 // far as the cluster's policy and the topic's own deadline for compaction allow.
-func (s *survey) improvements(ctx context.Context, topic kafka.Topic, goal aim) map[string]string {
+func (s *survey) improvements(ctx context.Context, topic kafka.Topic, goal topicGoal) map[string]string {
 	better := map[string]string{}
 	for _, setting := range goal.settings {
 		improves := func(value string) bool {
@@ -138,8 +139,9 @@ func (s *survey) improvements(ctx context.Context, topic kafka.Topic, goal aim) 
 	return better
 }
 
-// nearestAllowed asks about a topic that does not exist, as brokers validate no
-// other. Without an answer, as for a user who may not create topics, it assumes no policy.
+// nearestAllowed returns the settings nearest to spec's that the cluster's policy allows.
+// Brokers validate only new topics, so it asks about one that does not exist. If they do
+// not answer, as for a user who may not create topics, it assumes that there is no policy.
 func (s *survey) nearestAllowed(ctx context.Context, spec kafka.TopicSpec) map[string]string {
 	question := fmt.Sprint(spec.Settings)
 	if s.allowed[question] == nil {

@@ -154,7 +154,8 @@ func (s *survey) checkCreation(ctx context.Context) error {
 	return nil
 }
 
-// checkAccess does not stop a pipeline that has run, which may never need what it lacks.
+// checkAccess reports missing ACLs. They do not stop a pipeline that has run before,
+// since it may never need them.
 func (s *survey) checkAccess(ctx context.Context) error {
 	lacking, err := s.kafka.MissingACLs(ctx, namesOf(s.topics)...)
 	for _, names := range groupByCause(s.topics, lacking) {
@@ -191,7 +192,8 @@ func someTopics(names []string) string {
 	return fmt.Sprintf("topic %s and %s", names[0], english.Plural(len(names)-1, "other", ""))
 }
 
-// checkExisting reads only the topics that are new to the pipeline, so that a restart stays quick.
+// checkExisting checks a topic that exists. It reads records only from topics that are
+// new to the pipeline, so that a restart stays quick.
 func (s *survey) checkExisting(ctx context.Context, n *neededTopic) error {
 	var err error
 	switch {
@@ -216,7 +218,7 @@ func (s *survey) checkExisting(ctx context.Context, n *neededTopic) error {
 	return err
 }
 
-// checkStrays reads the topics in use, which the preflight does not.
+// checkStrays looks for another program's records in the topics in use. The preflight skips this.
 func (s *survey) checkStrays(ctx context.Context) error {
 	for _, n := range s.topics {
 		if !n.inUse() {

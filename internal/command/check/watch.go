@@ -15,7 +15,7 @@ import (
 var driftFindings = metrics.NewGauge("pgcdc_drift_findings", nil)
 
 const (
-	// firstDriftAfter keeps the first look out of the way of a pipeline's start.
+	// firstDriftAfter delays the first check, so that it does not slow a pipeline's start.
 	firstDriftAfter = 10 * time.Second
 	driftTimeout    = 5 * time.Minute
 )

@@ -20,7 +20,7 @@ import (
 	"pgcdc/slot"
 )
 
-// Client asks one pipeline for things.
+// Client sends requests to one pipeline.
 type Client struct {
 	cfg    *config.Config
 	kafka  *kafka.Client
@@ -38,7 +38,7 @@ var ErrNotRunning = errors.New("is not running")
 
 const (
 	pollEvery = 50 * time.Millisecond
-	// patience is how long a pipeline may be away, recovering, before it counts as stopped.
+	// patience is how long a pipeline may be off its slot, reconnecting, before it counts as stopped.
 	patience = 15 * time.Second
 )
 
@@ -58,7 +58,8 @@ func (c *Client) Ask(ctx context.Context, r requests.Request, progress func(*sta
 		return err
 	}
 	_, err = c.await(ctx, func(s *state.State) (bool, error) {
-		switch t := s.Table(r.Table); {
+		t := s.Table(r.Table)
+		switch {
 		case s.Checkpoint.Control <= offset:
 			return false, nil
 		case r.Action == requests.Accept:

@@ -56,7 +56,8 @@ func (m *Meter) note(t *state.Table, note string) {
 	m.lastNote = note
 }
 
-// draw keeps the total above the rows, since it is only an estimate and a full bar ends itself.
+// draw updates the bar. The total is only an estimate, and the library ends a bar that
+// is full, so the total is kept above the rows done.
 func (m *Meter) draw(t *state.Table) {
 	total := max(t.Copy.Estimate, t.Copy.Rows+1)
 	if m.bar == nil {

@@ -6,7 +6,7 @@ import (
 
 	"pgcdc/emit"
 	"pgcdc/emit/kafka"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/record"
 )
 
@@ -16,7 +16,7 @@ const readAheadBytes = 1 << 20
 // cursor reads forwards through a live partition, whose positions never go back.
 // The start of its span is the next offset to read.
 type cursor struct {
-	moment.Partition
+	pointintime.Partition
 	placed bool
 	ahead  []publishedRow
 }
@@ -45,7 +45,8 @@ func (c *cursor) find(ctx context.Context, key []byte, at record.Position) (afte
 		if at.Before(row.position) {
 			break
 		}
-		if c.ahead[0], c.ahead = (publishedRow{}), c.ahead[1:]; row.position == at && bytes.Equal(row.key, key) {
+		c.ahead[0], c.ahead = (publishedRow{}), c.ahead[1:]
+		if row.position == at && bytes.Equal(row.key, key) {
 			return row.after, true, nil
 		}
 	}
@@ -59,7 +60,8 @@ func (c *cursor) readAhead(ctx context.Context, from record.Position) error {
 			return true, nil
 		}
 		c.ahead = append(c.ahead, publishedRow{m.Position, bytes.Clone(r.Key), m.After.Clone()})
-		if size += len(r.Key) + m.Footprint(); size >= readAheadBytes {
+		size += len(r.Key) + m.Footprint()
+		if size >= readAheadBytes {
 			next = r.Offset + 1
 		}
 		return size < readAheadBytes, nil

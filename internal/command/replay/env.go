@@ -10,7 +10,7 @@ import (
 	"pgcdc/internal/command/control"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 	"pgcdc/record/fault"
@@ -40,7 +40,7 @@ func (e *Env) caughtUp(ctx context.Context, db *postgres.DB) (*state.State, erro
 		return state.Load(ctx, e.Kafka, e.Config.Name)
 	}
 	if err == nil && st.Checkpoint.Time.Before(began) {
-		st.Checkpoint.Time = began // Postgres's clock may be behind
+		st.Checkpoint.Time = began // Postgres's clock may lag ours
 	}
 	return st, err
 }
@@ -48,24 +48,24 @@ func (e *Env) caughtUp(ctx context.Context, db *postgres.DB) (*state.State, erro
 // lastPublished is the greatest LSN up to which every table is published.
 func lastPublished(st *state.State) record.LSN { return max(st.Checkpoint.Resume().Commit, 1) - 1 }
 
-// requirePublished fails for a moment that the topics have not reached.
-func requirePublished(st *state.State, m moment.Moment) error {
+// requirePublished fails for a point in time that the topics have not reached.
+func requirePublished(st *state.State, point pointintime.Point) error {
 	c := st.Checkpoint
-	if m.LSN <= c.Resume().Commit && !m.Time.After(c.Time) {
+	if point.LSN <= c.Resume().Commit && !point.Time.After(c.Time) {
 		return nil
 	}
-	return fault.Advise(fmt.Errorf("%s is past what the pipeline has published, which ends at %s (%s)", m, c.Resume().Commit, c.Time.UTC().Format(time.RFC3339)),
+	return fault.Advise(fmt.Errorf("%s is past what the pipeline has published, which ends at %s (%s)", point, c.Resume().Commit, c.Time.UTC().Format(time.RFC3339)),
 		"choose an earlier point, or let the pipeline catch up")
 }
 
-// through is the last LSN of a range that ends at m, or with nil at the latest position.
-func through(ctx context.Context, st *state.State, h *moment.History, m *moment.Moment) (record.LSN, error) {
-	if m == nil {
+// through is the last LSN of a range that ends at point, or at the latest position if point is nil.
+func through(ctx context.Context, st *state.State, h *pointintime.History, point *pointintime.Point) (record.LSN, error) {
+	if point == nil {
 		return lastPublished(st), nil
 	}
-	if err := requirePublished(st, *m); err != nil {
+	if err := requirePublished(st, *point); err != nil {
 		return 0, err
 	}
-	lsn, err := h.Through(ctx, *m)
+	lsn, err := h.Through(ctx, *point)
 	return min(lsn, lastPublished(st)), err
 }

@@ -10,30 +10,31 @@ import (
 
 	"pgcdc/internal/command/choose"
 	"pgcdc/internal/source/postgres"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 	"pgcdc/record/fault"
 	"pgcdc/record/spill"
 )
 
-// Export writes tables as they were at a moment, or with nil at the latest
-// position. It reads only Kafka, unless the pipeline has yet to reach the moment.
-func (e *Env) Export(ctx context.Context, dir string, m *moment.Moment, arguments []string) (Result, error) {
+// Export writes tables as they were at a point in time, or at the latest position if
+// point is nil. It reads only Kafka. If the pipeline has not reached that point yet,
+// Export asks it, through Postgres, to commit now.
+func (e *Env) Export(ctx context.Context, dir string, point *pointintime.Point, arguments []string) (Result, error) {
 	writer, err := spill.Create(dir)
 	if err != nil {
 		return Result{}, err
 	}
 	defer writer.Abort()
-	st, err := e.stateReaching(ctx, m)
+	st, err := e.stateReaching(ctx, point)
 	if err != nil {
 		return Result{}, err
 	}
-	h, err := moment.Open(ctx, e.Kafka, st)
+	h, err := pointintime.Open(ctx, e.Kafka, st)
 	if err != nil {
 		return Result{}, err
 	}
-	tables, at, err := e.exportable(ctx, st, h, m, arguments)
+	tables, at, err := e.exportable(ctx, st, h, point, arguments)
 	if err != nil {
 		return Result{}, err
 	}
@@ -49,23 +50,24 @@ func (e *Env) Export(ctx context.Context, dir string, m *moment.Moment, argument
 	return f.out.finish(ctx)
 }
 
-// stateReaching hurries the pipeline if it can: an idle one saves its position only now and then.
-func (e *Env) stateReaching(ctx context.Context, m *moment.Moment) (*state.State, error) {
+// stateReaching loads the state. If that ends before point, it asks the pipeline to
+// commit now, since an idle one saves its position only now and then.
+func (e *Env) stateReaching(ctx context.Context, point *pointintime.Point) (*state.State, error) {
 	st, err := state.Load(ctx, e.Kafka, e.Config.Name)
-	if err != nil || m == nil || requirePublished(st, *m) == nil || e.Config.Postgres == "" {
+	if err != nil || point == nil || requirePublished(st, *point) == nil || e.Config.Postgres == "" {
 		return st, err
 	}
 	db, err := postgres.Open(ctx, e.Config)
 	if err != nil {
-		return nil, errors.Join(requirePublished(st, *m), err)
+		return nil, errors.Join(requirePublished(st, *point), err)
 	}
 	defer db.Close()
 	return e.caughtUp(ctx, db)
 }
 
-// exportable settles the tables and the LSN. Tables that were not captured then
+// exportable chooses the tables and the LSN. Tables that were not captured then
 // are left out, unless they were asked for.
-func (e *Env) exportable(ctx context.Context, st *state.State, h *moment.History, m *moment.Moment, arguments []string) (tables []*state.Table, at record.LSN, err error) {
+func (e *Env) exportable(ctx context.Context, st *state.State, h *pointintime.History, point *pointintime.Point, arguments []string) (tables []*state.Table, at record.LSN, err error) {
 	if st.Checkpoint.Replay != nil {
 		return nil, 0, fault.Advise(fmt.Errorf("%s is the prefix of a replay or a load, whose topics need not hold whole tables", e.Config.Name),
 			"export from the live pipeline")
@@ -73,8 +75,8 @@ func (e *Env) exportable(ctx context.Context, st *state.State, h *moment.History
 	if tables, err = choose.Published(st, arguments...); err != nil {
 		return nil, 0, err
 	}
-	if at, err = through(ctx, st, h, m); err == nil && m != nil && m.IsTime() {
-		at, err = pastCopies(ctx, h, tables, m.Time, at)
+	if at, err = through(ctx, st, h, point); err == nil && point != nil && point.IsTime() {
+		at, err = afterBackfills(ctx, h, tables, point.Time, at)
 	}
 	if err != nil {
 		return nil, 0, err
@@ -83,8 +85,8 @@ func (e *Env) exportable(ctx context.Context, st *state.State, h *moment.History
 		return nil, 0, fault.Advise(fmt.Errorf("the topics have every change only from %s on", st.Source.Since), "choose a later point")
 	}
 	tables = slices.DeleteFunc(tables, func(t *state.Table) bool {
-		span, unsettled := unsettledAt(t, at)
-		if len(arguments) > 0 || t.History.After(at) != nil && (!t.Absent || !unsettled || span.To != 0) && !e.deselects(t.Name) {
+		span, unequal := unequalSpanAt(t, at)
+		if len(arguments) > 0 || t.History.After(at) != nil && (!t.Absent || !unequal || span.To != 0) && !e.deselects(t.Name) {
 			return false
 		}
 		slog.Warn("a table that was not being captured then, or is no longer selected, is left out", "table", t.Name)
@@ -97,40 +99,43 @@ func (e *Env) exportable(ctx context.Context, st *state.State, h *moment.History
 		slog.Warn("snapshot.initial is off, so the export lacks the rows that have never been published")
 	}
 	for _, t := range tables {
-		err = errors.Join(err, requireSettled(t, at))
+		err = errors.Join(err, requireEqualAt(t, at))
 	}
 	return tables, at, err
 }
 
-// pastCopies moves the LSN of a time to the end of the copies that published
-// nothing more after it, since a copy ends a little after its last record.
-func pastCopies(ctx context.Context, h *moment.History, tables []*state.Table, t time.Time, last record.LSN) (record.LSN, error) {
+// afterBackfills moves the LSN found for a time to the end of any backfill that
+// published nothing after that time. A backfill is marked as finished a little after its
+// last record, so the LSN would otherwise fall inside it and be refused.
+func afterBackfills(ctx context.Context, h *pointintime.History, tables []*state.Table, t time.Time, last record.LSN) (record.LSN, error) {
 	_, next, err := h.Around(ctx, t.Add(time.Nanosecond))
 	at := last
 	for _, table := range tables {
-		if span, unsettled := unsettledAt(table, last); unsettled && span.To < next {
+		if span, unequal := unequalSpanAt(table, last); unequal && span.To < next {
 			at = max(at, span.To)
 		}
 	}
 	return at, err
 }
 
-func unsettledAt(t *state.Table, at record.LSN) (state.Span, bool) {
+// unequalSpanAt finds the span around an LSN in which a topic was not known to equal its table.
+func unequalSpanAt(t *state.Table, at record.LSN) (state.Span, bool) {
 	if i := slices.IndexFunc(t.Unsettled, func(s state.Span) bool { return s.Contains(at) }); i >= 0 {
 		return t.Unsettled[i], true
 	}
 	return state.Span{}, false
 }
 
-func requireSettled(t *state.Table, at record.LSN) error {
-	switch span, unsettled := unsettledAt(t, at); {
+func requireEqualAt(t *state.Table, at record.LSN) error {
+	span, unequal := unequalSpanAt(t, at)
+	switch {
 	case t.History.After(at) == nil:
 		return fault.Advise(fmt.Errorf("table %s was first published at %s, after %s", t.Name, t.History[0].Position.Commit, at),
 			"choose a later point")
-	case unsettled && span.To == 0:
+	case unequal && span.To == 0:
 		return fault.Advise(fmt.Errorf("%s is inside a copy of table %s, or a wait for one: it is %s, and its topic has not been known to equal it since %s", at, t.Name, t.Condition(), span.From),
 			"choose an earlier point, name only other tables, or wait until pgcdc status shows it streaming")
-	case unsettled:
+	case unequal:
 		return fault.Advise(fmt.Errorf("%s is inside a copy of table %s, during which its topic did not equal it", at, t.Name),
 			fmt.Sprintf("choose a point before %s, or %s or later", span.From, span.To))
 	}

@@ -57,7 +57,7 @@ func (f folder) finish(context.Context) error {
 	return f.Close(metadata)
 }
 
-// contentsOf reads what a folder's finish has written.
+// contentsOf reads the metadata that [folder.finish] wrote.
 func contentsOf(dir string, m *spill.Manifest) (*contents, error) {
 	c, path := &contents{histories: map[record.Table]catalog.History{}}, filepath.Join(dir, "manifest.json")
 	err := json.Unmarshal(m.Metadata, c)

@@ -7,7 +7,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/emit"
 	"pgcdc/emit/kafka"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 	"pgcdc/record/fault"
@@ -15,27 +15,27 @@ import (
 
 // folding turns topics into their tables' rows, a partition at a time.
 type folding struct {
-	history *moment.History
-	out     *output
-	cut     *moment.Cut
-	// origin is that of the next row. As in a copy, all rows share one commit.
+	history  *pointintime.History
+	out      *output
+	boundary *pointintime.Boundary
+	// origin is that of the next row. As in a snapshot, all rows share one commit.
 	origin record.Origin
 	// read and total count offsets.
 	read, total int64
 }
 
 func (f *folding) run(ctx context.Context, tables []*state.Table, at record.LSN) (err error) {
-	if f.cut, err = f.history.Cut(ctx, at+1); err != nil {
+	if f.boundary, err = f.history.Boundary(ctx, at+1); err != nil {
 		return err
 	}
-	f.origin = record.Origin{Position: record.Position{Commit: at}, LSN: at, CommitTime: f.cut.Committed.UnixMicro()}
+	f.origin = record.Origin{Position: record.Position{Commit: at}, LSN: at, CommitTime: f.boundary.Committed.UnixMicro()}
 	for _, t := range tables {
 		v := t.History.After(at)
-		if err := f.cut.Whole(v.Topic); err != nil {
+		if err := f.boundary.RequireRetained(v.Topic); err != nil {
 			return f.errLost(v, err)
 		}
 		for i, p := range f.history.Partitions(v.Topic) {
-			f.total += f.cut.Offsets(v.Topic)[i] - p.Span.First
+			f.total += f.boundary.Offsets(v.Topic)[i] - p.Span.First
 		}
 	}
 	for _, t := range tables {
@@ -52,7 +52,7 @@ func (f *folding) errLost(v *catalog.Version, cause error) error {
 }
 
 func (f *folding) table(ctx context.Context, v *catalog.Version) error {
-	partitions, ends := f.history.Partitions(v.Topic), f.cut.Offsets(v.Topic)
+	partitions, ends := f.history.Partitions(v.Topic), f.boundary.Offsets(v.Topic)
 	for i, p := range partitions {
 		p.Span.End = ends[i]
 		if err := f.partition(ctx, v, p); err != nil {
@@ -69,13 +69,13 @@ func (f *folding) table(ctx context.Context, v *catalog.Version) error {
 			return f.errLost(v, fmt.Errorf("topic %s lost records while it was read", v.Topic))
 		}
 	}
-	if err := f.cut.Whole(v.Topic); err != nil {
+	if err := f.boundary.RequireRetained(v.Topic); err != nil {
 		return f.errLost(v, err)
 	}
 	return nil
 }
 
-func (f *folding) partition(ctx context.Context, v *catalog.Version, p moment.Partition) error {
+func (f *folding) partition(ctx context.Context, v *catalog.Version, p pointintime.Partition) error {
 	rows := newRows(v)
 	defer func() { rows.Close() }()
 	complete := p.Span.First == 0
@@ -88,7 +88,8 @@ func (f *folding) partition(ctx context.Context, v *catalog.Version, p moment.Pa
 		}
 		return true, rows.apply(r.Key, &m)
 	})
-	if f.read += p.Span.End - p.Span.First; err != nil {
+	f.read += p.Span.End - p.Span.First
+	if err != nil {
 		return err
 	}
 	if !complete {

@@ -22,8 +22,9 @@ type LoadRequest struct {
 	Since *Since
 }
 
-// words know a spill by its checksum, so that it may move between two calls.
-func (r LoadRequest) words(m *spill.Manifest) string {
+// identity is the text by which a prefix recognizes a repeated request. It names the
+// spill by its checksum, so that the folder may be moved between two calls.
+func (r LoadRequest) identity(m *spill.Manifest) string {
 	words := []string{fmt.Sprintf("load (the spill with checksum %.16s)", m.SHA256)}
 	if r.Since != nil {
 		words = append(words, "--since", r.Since.Column+"="+r.Since.Value)
@@ -48,7 +49,7 @@ func (e *Env) Load(ctx context.Context, request LoadRequest) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	target, err := e.inspect(ctx, request.Prefix, request.words(&reader.Manifest))
+	target, err := e.inspect(ctx, request.Prefix, request.identity(&reader.Manifest))
 	if err != nil {
 		return Result{}, err
 	}
@@ -96,7 +97,8 @@ func copySpill(ctx context.Context, reader *spill.Reader, filter *filter, out *o
 		}
 		skipped := min(skip, int64(len(batch.Changes)))
 		skip -= skipped
-		if err := copyChanges(ctx, out.contents.histories[batch.Table].Number(batch.Version), batch.Changes[skipped:], filter, out); err != nil {
+		err := copyChanges(ctx, out.contents.histories[batch.Table].Number(batch.Version), batch.Changes[skipped:], filter, out)
+		if err != nil {
 			return err
 		}
 		out.env.Progress(float64(out.read) / float64(reader.Manifest.Rows))
@@ -104,7 +106,8 @@ func copySpill(ctx context.Context, reader *spill.Reader, filter *filter, out *o
 	return nil
 }
 
-// copyChanges only counts the changes of a table that is not wanted, whose version is nil.
+// copyChanges writes changes, each TRUNCATE by itself. v is nil for a table that is not
+// wanted, whose changes are only counted as read.
 func copyChanges(ctx context.Context, v *catalog.Version, changes []record.Change, filter *filter, out *output) error {
 	for len(changes) > 0 {
 		n := len(changes)

@@ -66,7 +66,7 @@ type destination interface {
 	// write takes changes of one version. A TRUNCATE must come alone, and right
 	// after a call of reach, since it may commit.
 	write(ctx context.Context, v *catalog.Version, changes []record.Change) error
-	// reach says that what has been written ends there.
+	// reach records that everything up to p has been written.
 	reach(ctx context.Context, p progress) error
 	finish(ctx context.Context) error
 }
@@ -84,7 +84,8 @@ func (e *Env) output(c *contents, d destination, at progress) *output {
 	return &output{progress: at, env: e, contents: c, destination: d, withheld: map[*catalog.Version][]int{}}
 }
 
-// write unsends, in place, the values that the present settings leave out.
+// write passes changes to the destination. First it erases, in place, the values that
+// the present settings leave out.
 func (o *output) write(ctx context.Context, v *catalog.Version, changes []record.Change) (err error) {
 	if len(changes) == 0 {
 		return nil
@@ -110,7 +111,7 @@ func (o *output) write(ctx context.Context, v *catalog.Version, changes []record
 	return o.destination.write(ctx, v, changes)
 }
 
-// checkpoint tells the destination that the output's progress covers all that it has.
+// checkpoint tells the destination how far the output has come. Its progress must cover all that was written.
 func (o *output) checkpoint(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err

@@ -8,23 +8,23 @@ import (
 	"pgcdc/emit/avro"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/mapping"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
 
-// published finds in the live topics what became of changes that the WAL has
-// only in part. It must be asked in the order of each table's changes.
+// published looks up, in the live topics, the changes whose unchanged large values are
+// missing from the WAL. It must be asked in the order of each table's changes.
 type published struct {
-	history *moment.History
-	out     *output
-	codecs  map[*catalog.Version]*avro.Codec
-	cursors map[string][]cursor
-	cut     *moment.Cut // at the replay's start; nil until it is needed
-	warned  map[record.Table]bool
+	history  *pointintime.History
+	out      *output
+	codecs   map[*catalog.Version]*avro.Codec
+	cursors  map[string][]cursor
+	boundary *pointintime.Boundary // at the replay's start; nil until it is needed
+	warned   map[record.Table]bool
 }
 
-func newPublished(h *moment.History, out *output) *published {
+func newPublished(h *pointintime.History, out *output) *published {
 	return &published{history: h, out: out, codecs: map[*catalog.Version]*avro.Codec{}, cursors: map[string][]cursor{}, warned: map[record.Table]bool{}}
 }
 
@@ -44,9 +44,11 @@ func (p *published) complete(ctx context.Context, m *mapping.Mapping, c *record.
 		return nil, err
 	}
 	if !found {
-		if turnedAway, err := p.turnedAway(ctx, m); err != nil {
+		leftOut, err := p.wasLeftOut(ctx, m)
+		if err != nil {
 			return nil, err
-		} else if !turnedAway {
+		}
+		if !leftOut {
 			p.warn(v.Table, c.Position)
 			return apply(m, []record.Change{*c})
 		}
@@ -95,17 +97,18 @@ func (p *published) find(ctx context.Context, v *catalog.Version, key record.Row
 	return reshape(row, v.Schema), found, err
 }
 
-// turnedAway reports whether a missing record shows that the row was never published.
-func (p *published) turnedAway(ctx context.Context, m *mapping.Mapping) (_ bool, err error) {
+// wasLeftOut reports whether a missing record means that the filter or the contract left
+// the row out. That is certain only if the topic has retained all records since the start.
+func (p *published) wasLeftOut(ctx context.Context, m *mapping.Mapping) (_ bool, err error) {
 	if !m.Selective() {
 		return false, nil
 	}
-	if p.cut == nil {
-		if p.cut, err = p.history.Cut(ctx, p.out.contents.From); err != nil {
+	if p.boundary == nil {
+		if p.boundary, err = p.history.Boundary(ctx, p.out.contents.From); err != nil {
 			return false, err
 		}
 	}
-	return p.cut.Whole(m.Version.Topic) == nil, nil
+	return p.boundary.RequireRetained(m.Version.Topic) == nil, nil
 }
 
 func (p *published) warn(table record.Table, at record.Position) {

@@ -10,7 +10,7 @@ import (
 
 	"pgcdc/internal/command/choose"
 	"pgcdc/internal/source/postgres"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 	"pgcdc/record/fault"
@@ -19,26 +19,27 @@ import (
 
 // Request says what to replay, and either under what prefix or into what folder.
 type Request struct {
-	// From and To are as [moment.Parse] reads them. To may be empty.
+	// From and To are as [pointintime.Parse] reads them. To may be empty.
 	From, To    string
 	Tables      []string
 	Prefix, Dir string
 }
 
 // Range parses the request's ends. to is nil for the live position.
-func (r Request) Range(now time.Time) (from moment.Moment, to *moment.Moment, err error) {
-	if from, err = moment.Parse(r.From, now); err != nil || r.To == "" {
+func (r Request) Range(now time.Time) (from pointintime.Point, to *pointintime.Point, err error) {
+	if from, err = pointintime.Parse(r.From, now); err != nil || r.To == "" {
 		return from, nil, err
 	}
-	end, err := moment.Parse(r.To, now)
+	end, err := pointintime.Parse(r.To, now)
 	if err == nil && from.IsTime() == end.IsTime() && (end.LSN < from.LSN || end.Time.Before(from.Time)) {
 		err = fault.Advise(fmt.Errorf("--to %s is before --from %s", r.To, r.From), "swap them")
 	}
 	return from, &end, err
 }
 
-// words keep a duration as it was typed, so that the same command resumes.
-func (r Request) words(pipeline string) string {
+// identity is the text by which a prefix recognizes a repeated request. It keeps a
+// duration such as 15m as it was typed, so that the same command resumes later.
+func (r Request) identity(pipeline string) string {
 	words := []string{"replay --name", pipeline, "--from", r.From}
 	if r.To != "" {
 		words = append(words, "--to", r.To)
@@ -52,7 +53,7 @@ type replayer struct {
 	db      *postgres.DB
 	window  *window
 	state   *state.State
-	history *moment.History
+	history *pointintime.History
 }
 
 // Replay decodes a range of the WAL again, with the catalog as it was.
@@ -68,7 +69,7 @@ func (e *Env) Replay(ctx context.Context, db *postgres.DB, request Request) (_ R
 			return Result{}, err
 		}
 		defer writer.Abort()
-	} else if target, err = e.inspect(ctx, request.Prefix, request.words(e.Config.Name)); err != nil {
+	} else if target, err = e.inspect(ctx, request.Prefix, request.identity(e.Config.Name)); err != nil {
 		return Result{}, err
 	} else if result, done := target.done(); done {
 		return result, nil
@@ -106,7 +107,7 @@ func (r *replayer) open(ctx context.Context, arguments []string) (_ *contents, e
 	if r.state, err = r.caughtUp(ctx, r.db); err != nil {
 		return nil, err
 	}
-	if r.history, err = moment.Open(ctx, r.Kafka, r.state); err != nil {
+	if r.history, err = pointintime.Open(ctx, r.Kafka, r.state); err != nil {
 		return nil, err
 	}
 	tables, err := choose.Published(r.state, arguments...)
@@ -127,17 +128,19 @@ func (r *replayer) close() {
 	}
 }
 
-func (r *replayer) resolve(ctx context.Context, c *contents, from moment.Moment, to *moment.Moment) (err error) {
+func (r *replayer) resolve(ctx context.Context, c *contents, from pointintime.Point, to *pointintime.Point) (err error) {
 	if err := requirePublished(r.state, from); err != nil {
 		return err
 	}
-	if c.From = from.LSN; from.IsTime() {
+	c.From = from.LSN
+	if from.IsTime() {
 		last, next, err := r.history.Around(ctx, from.Time)
 		if err != nil {
 			return err
 		}
 		// Any LSN between the two will do, and the window may start between them.
-		if c.From = last + 1; last >= r.state.Source.Since {
+		c.From = last + 1
+		if last >= r.state.Source.Since {
 			c.From = min(max(c.From, r.window.start), next)
 		}
 	}
@@ -155,7 +158,8 @@ func (r *replayer) resolve(ctx context.Context, c *contents, from moment.Moment,
 }
 
 func (r *replayer) run(ctx context.Context, out *output) (Result, error) {
-	if c := out.contents; out.next.Commit <= c.To {
+	c := out.contents
+	if out.next.Commit <= c.To {
 		slog.Info("replaying", "from", out.next, "to", c.To, "tables", len(c.histories))
 		stream, err := r.window.stream(ctx, out.next.Commit)
 		if err != nil {

@@ -9,8 +9,8 @@ import (
 	"pgcdc/record"
 )
 
-// rows folds records in bounded memory. With a key it maps that to the packed
-// row, and without one it maps the packed row to how many there are.
+// rows folds records in bounded memory. For a keyed table it maps each key to its
+// packed row. For a keyless table it maps each packed row to how often it occurs.
 type rows struct {
 	*fold.Map
 	schema *record.Schema
@@ -48,7 +48,7 @@ func (r *rows) apply(key []byte, m *emit.Message) (err error) {
 }
 
 // pack gives a byte for each cell that says whether it was reread, and then the
-// cells. No row packs to nothing.
+// cells. A row that does not exist, as after a delete, packs to zero bytes.
 func (r *rows) pack(row record.Row) []byte {
 	row, r.packed = reshape(row, r.schema), r.packed[:0]
 	for _, cell := range row.Cells() {
@@ -87,7 +87,7 @@ func (r *rows) unpack(packed []byte) record.Row {
 
 // reshape gives a row of one version the schema of another on the same topic.
 // Had a column been added with a value or changed its type, the table would
-// have been copied again, so what the row lacks is NULL.
+// have had a backfill, so what the row lacks is NULL.
 func reshape(row record.Row, schema *record.Schema) record.Row {
 	if !row.Exists() || row.Schema() == schema {
 		return row

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"pgcdc/internal/command/choose"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 	"pgcdc/record/fault"
@@ -16,7 +16,7 @@ import (
 // SeekRequest says where to move a consumer group, and in which tables' topics.
 type SeekRequest struct {
 	Group  string
-	To     moment.Moment
+	To     pointintime.Point
 	Tables []string
 	DryRun bool
 }
@@ -34,7 +34,7 @@ type SeekResult struct {
 const idleCheckpoint = 12 * time.Second
 
 // Seek moves a group to the first transaction that committed at or after a
-// moment, in every generation of the tables' topics. It needs only Kafka.
+// point in time, in every generation of the tables' topics. It needs only Kafka.
 func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult, err error) {
 	st, err := e.awaitPublished(ctx, request.To)
 	if err != nil {
@@ -44,7 +44,7 @@ func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult,
 	if err != nil {
 		return result, err
 	}
-	h, err := moment.Open(ctx, e.Kafka, st)
+	h, err := pointintime.Open(ctx, e.Kafka, st)
 	if err != nil {
 		return result, err
 	}
@@ -52,17 +52,17 @@ func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult,
 	if result.LSN, err = h.From(ctx, request.To); err != nil {
 		return result, err
 	}
-	cut, err := h.Cut(ctx, result.LSN)
+	boundary, err := h.Boundary(ctx, result.LSN)
 	if err != nil {
 		return result, err
 	}
 	for _, t := range tables {
 		for _, topic := range t.Topics() {
-			if err := cut.Whole(topic); err != nil {
+			if err := boundary.RequireRetained(topic); err != nil {
 				return result, fault.Advise(fmt.Errorf("the history from %s is not whole: %w", request.To, err),
 					"choose a later point, decode the WAL again with pgcdc replay, or let a new group read the topics from their start")
 			}
-			if offsets := cut.Offsets(topic); len(offsets) > 0 {
+			if offsets := boundary.Offsets(topic); len(offsets) > 0 {
 				result.Offsets[topic] = offsets
 			}
 		}
@@ -76,25 +76,26 @@ func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult,
 	return result, e.Kafka.MoveGroup(ctx, request.Group, result.Offsets)
 }
 
-// awaitPublished refuses an LSN that earlier changes may yet be published before.
-// For a time that cannot be told from a quiet database, so it only warns.
-func (e *Env) awaitPublished(ctx context.Context, m moment.Moment) (*state.State, error) {
+// awaitPublished waits briefly for the pipeline to reach an LSN, and fails if it does not,
+// since the group would then read earlier changes too. For a past time it only warns,
+// because a lagging pipeline cannot be told from a quiet database.
+func (e *Env) awaitPublished(ctx context.Context, point pointintime.Point) (*state.State, error) {
 	st, err := state.Load(ctx, e.Kafka, e.Config.Name)
-	if err != nil || requirePublished(st, m) == nil {
+	if err != nil || requirePublished(st, point) == nil {
 		return st, err
 	}
-	if m.Time.After(time.Now()) {
-		return nil, requirePublished(st, m)
+	if point.Time.After(time.Now()) {
+		return nil, requirePublished(st, point)
 	}
-	if m.IsTime() {
+	if point.IsTime() {
 		slog.Warn("the pipeline has published nothing since then; if it is behind, the group will also read earlier changes", "reached", st.Checkpoint.Time)
 		return st, nil
 	}
 	slog.Info("waiting for the pipeline to get there", "reached", st.Checkpoint.Resume().Commit)
 	states := state.NewReader(e.Config.Name)
-	for deadline := time.Now().Add(idleCheckpoint); err == nil && requirePublished(st, m) != nil; st, err = states.Peek(ctx, e.Kafka) {
+	for deadline := time.Now().Add(idleCheckpoint); err == nil && requirePublished(st, point) != nil; st, err = states.Peek(ctx, e.Kafka) {
 		if time.Now().After(deadline) {
-			return nil, requirePublished(st, m)
+			return nil, requirePublished(st, point)
 		}
 		time.Sleep(200 * time.Millisecond)
 	}

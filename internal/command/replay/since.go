@@ -18,19 +18,21 @@ type Since struct{ Column, Value string }
 // ParseSince reads COLUMN=VALUE.
 func ParseSince(text string) (*Since, error) {
 	column, value, ok := strings.Cut(text, "=")
-	if column = strings.TrimSpace(column); !ok || column == "" {
+	column = strings.TrimSpace(column)
+	if !ok || column == "" {
 		return nil, fault.Advise(fmt.Errorf("--since %q is not COLUMN=VALUE", text), "write it like updated_at=2026-12-31T09:00:00Z")
 	}
 	return &Since{column, value}, nil
 }
 
-// filter runs a poll's predicate in the client. With no bounds it lets all through.
+// filter keeps the rows that --since asks for, comparing as a poll's cursor does. With no
+// bounds it keeps every row.
 type filter struct {
 	bounds map[*catalog.Version]bound
 	nulls  map[record.Table]int64
 }
 
-// bound is the least cursor that passes. A version without the column has no field.
+// bound is the least cursor that passes. field is -1 for a version without the column.
 type bound struct {
 	field int
 	least record.Cursor
@@ -71,7 +73,8 @@ func namesOf(column string, h catalog.History) []string {
 
 func boundOf(v *catalog.Version, names []string, value string) (b bound, err error) {
 	for _, name := range names {
-		if b.field = v.Schema.IndexOf(name); b.field >= 0 {
+		b.field = v.Schema.IndexOf(name)
+		if b.field >= 0 {
 			kind, err := record.CursorType(v.Schema.Field(b.field))
 			if err == nil {
 				b.least, err = record.ParseCursor(kind, value)
@@ -82,8 +85,8 @@ func boundOf(v *catalog.Version, names []string, value string) (b bound, err err
 	return b, nil
 }
 
-// apply filters in place. Whatever removes a key passes, since an earlier row of
-// that key may have.
+// apply filters in place. A change that removes a key is always kept, since an
+// earlier row with that key may have passed.
 func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Change {
 	if len(f.bounds) == 0 {
 		return changes
@@ -96,7 +99,7 @@ func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Cha
 	for _, c := range changes {
 		removes := c.Op == record.Delete || c.MovesKey(key)
 		if len(key) == 0 {
-			removes = f.passes(v, c.Before) // a log takes back only the rows that it has given
+			removes = f.passes(v, c.Before) // in a keyless table, remove only a row that was sent
 		}
 		switch adds := f.passes(v, c.After); {
 		case adds && len(key) == 0 && c.Op == record.Update && !removes:

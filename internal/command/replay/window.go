@@ -76,7 +76,7 @@ func (w *window) errBefore(point string) error {
 }
 
 func (w *window) stream(ctx context.Context, from record.LSN) (_ *slot.Stream, err error) {
-	// Postgres would start later without a word.
+	// Postgres would silently start at a later LSN.
 	if from < w.start {
 		return nil, w.errBefore(fmt.Sprintf("%s, where the replay stopped,", from))
 	}

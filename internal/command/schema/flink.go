@@ -125,7 +125,8 @@ func (f *flink) view() (selected []string, filter string) {
 }
 
 func (f *flink) valueOf(name string) string {
-	switch field := identifier(avro.Name(name)); {
+	field := identifier(avro.Name(name))
+	switch {
 	case len(f.Key) == 0:
 		return fmt.Sprintf("CASE `op` WHEN 'd' THEN `before`.%s ELSE `after`.%[1]s END", field)
 	case slices.Contains(f.KeyFields(), name):

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"pgcdc/catalog"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record/fault"
 )
@@ -31,15 +31,15 @@ func Diff(h catalog.History, from, to *catalog.Version) catalog.Difference {
 	return d
 }
 
-// At is the version in force once everything up to a moment had been committed.
-func At(h catalog.History, m moment.Moment) (*catalog.Version, error) {
-	v := h.After(m.LSN)
-	if m.IsTime() {
-		v = h.Number(sort.Search(len(h), func(i int) bool { return h[i].Time.After(m.Time) }))
+// At is the version in force once everything up to a point in time had been committed.
+func At(h catalog.History, point pointintime.Point) (*catalog.Version, error) {
+	v := h.After(point.LSN)
+	if point.IsTime() {
+		v = h.Number(sort.Search(len(h), func(i int) bool { return h[i].Time.After(point.Time) }))
 	}
 	if v == nil {
-		return nil, fault.Advise(fmt.Errorf("table %s had not been published by %s", h[0].Table, m),
-			fmt.Sprintf("ask for %s (%s) or later", h[0].Position.Commit, moment.Moment{Time: h[0].Time}))
+		return nil, fault.Advise(fmt.Errorf("table %s had not been published by %s", h[0].Table, point),
+			fmt.Sprintf("ask for %s (%s) or later", h[0].Position.Commit, pointintime.Point{Time: h[0].Time}))
 	}
 	return v, nil
 }

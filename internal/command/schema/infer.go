@@ -70,7 +70,8 @@ func write(v *catalog.Version, samples []*documents) (string, error) {
 func declare(v *catalog.Version, f record.Field) *yaml.Node {
 	field := node("type", string(contract.TypeOf(f)))
 	field.Style = yaml.FlowStyle
-	switch c, _ := v.Shape.Column(f.Name); {
+	c, _ := v.Shape.Column(f.Name)
+	switch {
 	case f.Nullable && !c.NotNull:
 	case f.Nullable && f.Array:
 		field.LineComment = "NOT NULL, but an array of several dimensions is published as null"
@@ -82,7 +83,7 @@ func declare(v *catalog.Version, f record.Field) *yaml.Node {
 	return field
 }
 
-// suggestFlatten writes comments, since rows outside the sample may not fit.
+// suggestFlatten writes its suggestion as YAML comments, since rows outside the sample may not fit.
 func suggestFlatten(v *catalog.Version, samples []*documents) (string, error) {
 	flatten, taken := node(), map[string]bool{}
 	for _, d := range samples {

@@ -17,7 +17,7 @@ const (
 	sampleRows = 1000
 	// A column with more keys than this uses them as data.
 	maxKeys = 1000
-	// A key is suggested if one document in so many has it.
+	// A key is suggested if at least one in this many documents has it.
 	rarestKey = 10
 )
 
@@ -59,7 +59,8 @@ func sample(ctx context.Context, tx pgx.Tx, t *catalog.Table, logged bool, colum
 }
 
 func (d *documents) add(document []byte) {
-	if d.rows++; document == nil || d.keys == nil {
+	d.rows++
+	if document == nil || d.keys == nil {
 		return
 	}
 	var object map[string]json.RawMessage
@@ -83,7 +84,8 @@ func (d *documents) commonKeys() []string {
 }
 
 func (k *key) add(value json.RawMessage) {
-	if k.seen++; string(value) == "null" {
+	k.seen++
+	if string(value) == "null" {
 		k.nulls++
 	}
 	k.fits = slices.DeleteFunc(k.fits, func(t contract.Type) bool {

@@ -32,7 +32,7 @@ func ParseForm(text string) (Form, error) {
 	return Form(text), nil
 }
 
-// Show spells one of a pipeline's versions in a form.
+// Show formats one of a pipeline's versions in a form.
 func Show(cfg *config.Config, s *state.State, v *catalog.Version, form Form) (string, error) {
 	switch form {
 	case asFlink:

@@ -21,7 +21,7 @@ import (
 // IsTerminal reports whether a person is at the other end of a file.
 func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// Color is a terminal's code for one. All are equally long, so that a column of
+// Color is a terminal's code for a color. All are equally long, so that a column of
 // painted cells stays aligned.
 type Color string
 
@@ -81,7 +81,7 @@ func (l Log) Write(line []byte) (int, error) {
 	return len(line), err
 }
 
-// Cut shortens a text to a number of characters.
+// Cut keeps the first most characters of a text, and adds … if there were more.
 func Cut(text string, most int) string {
 	end := 0
 	for range most {

@@ -17,8 +17,8 @@ import (
 	"pgcdc/slot"
 )
 
-// Report is a pipeline at one moment. What only Postgres knows is nil while that
-// cannot be reached.
+// Report is a pipeline at one point in time. The fields that only Postgres knows are
+// nil while it cannot be reached.
 type Report struct {
 	Pipeline string `json:"pipeline"`
 	Running  *bool  `json:"running"`
@@ -83,7 +83,7 @@ func (p *Reporter) Close() {
 	}
 }
 
-// Report looks at the pipeline. It fails only for want of the state.
+// Report looks at the pipeline. It fails only if the state cannot be read.
 func (p *Reporter) Report(ctx context.Context) (*Report, error) {
 	s, err := p.states.Load(ctx, p.kafka)
 	if err != nil {
@@ -110,7 +110,7 @@ func (p *Reporter) Report(ctx context.Context) (*Report, error) {
 type slots struct{ live, trailing slot.Info }
 
 // askPostgres also returns a fresher state where it can. An idle pipeline commits
-// its position only now and then, and would seem that far behind unless asked for it.
+// its position only now and then, and would seem to lag unless it is asked to commit.
 func (p *Reporter) askPostgres(ctx context.Context, s *state.State) (_ *state.State, held slots, err error) {
 	ctx, cancel := context.WithTimeout(ctx, postgresPatience)
 	defer cancel()

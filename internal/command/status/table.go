@@ -19,7 +19,7 @@ type Table struct {
 	State string `json:"state"`
 	Copy  *Copy  `json:"copy,omitempty"`
 	Alarm string `json:"alarm,omitempty"`
-	// Stale is why the topic may differ from the table until it is copied again.
+	// Stale is why the topic may differ from the table until its next snapshot.
 	Stale string `json:"stale,omitempty"`
 	// WaitingKeys is the number of rows that are to be read again.
 	WaitingKeys int `json:"waiting_keys,omitempty"`
@@ -27,7 +27,7 @@ type Table struct {
 	Behind *record.Position `json:"behind,omitempty"`
 }
 
-// Copy is the progress of a copy.
+// Copy is the progress of a backfill.
 type Copy struct {
 	Reason   string    `json:"reason"`
 	Started  time.Time `json:"started"`

@@ -38,12 +38,13 @@ type cursor struct {
 	due int64
 	// deleted is the key of the record just before next, if that was a delete.
 	deleted []byte
-	// learned is the end up to which the table is known to have every version.
-	learned int64
+	// reloadedAt is what end was when the state was last read again. Every record before
+	// it has a version that the table's decoder knows.
+	reloadedAt int64
 }
 
-// owes is 1 if the cursor's next event is due, and otherwise 0.
-func (c *cursor) owes() int {
+// countDue is 1 if the cursor's next event is due, and otherwise 0.
+func (c *cursor) countDue() int {
 	if len(c.events) > 0 && c.events[0].Offset < c.due {
 		return 1
 	}
@@ -64,11 +65,13 @@ func (t *tailer) fill(ctx context.Context, c *cursor) error {
 			if err != nil {
 				return err
 			}
-			if c.next = r.Offset + 1; e == nil {
+			c.next = r.Offset + 1
+			if e == nil {
 				return nil
 			}
 			c.events = append(c.events, e)
-			if room -= e.Footprint(); room <= 0 {
+			room -= e.Footprint()
+			if room <= 0 {
 				return errFull
 			}
 			return nil
@@ -81,7 +84,7 @@ func (t *tailer) fill(ctx context.Context, c *cursor) error {
 		return err
 	}
 	if t.Follow {
-		return persist(ctx, read)
+		return retryUntilUp(ctx, read)
 	}
 	return read()
 }
@@ -89,8 +92,8 @@ func (t *tailer) fill(ctx context.Context, c *cursor) error {
 // event returns nil for a record that is not to be shown.
 func (t *tailer) event(ctx context.Context, c *cursor, r kafka.Record) (*Event, error) {
 	m, err := c.table.decoder.Decode(r)
-	if errors.Is(err, avro.ErrForeign) && c.learned < c.end {
-		if err := t.relearn(ctx, c); err != nil {
+	if errors.Is(err, avro.ErrForeign) && c.reloadedAt < c.end {
+		if err := t.reloadState(ctx, c); err != nil {
 			return nil, err
 		}
 		m, err = c.table.decoder.Decode(r)
@@ -117,22 +120,23 @@ func (t *tailer) event(ctx context.Context, c *cursor, r kafka.Record) (*Event, 
 	return e, nil
 }
 
-// relearn reads the state to its true end, as a commit can show on a table's
-// topic before it does there.
-func (t *tailer) relearn(ctx context.Context, c *cursor) error {
+// reloadState reads the state topic to its end, waiting for open transactions. A commit
+// can become visible on a table's topic before it does on the state topic.
+func (t *tailer) reloadState(ctx context.Context, c *cursor) error {
 	s, err := t.states.Read(ctx, t.kafka)
 	if err != nil {
 		return err
 	}
-	c.learned = c.end
-	return t.learn(s)
+	c.reloadedAt = c.end
+	return t.addTables(s)
 }
 
 // repeats reports whether a message is the tombstone of the delete just before
-// it. One that stands alone, in the flat format or after compaction, is news.
+// it. One that stands alone, in the flat format or after compaction, is shown.
 func (c *cursor) repeats(m *emit.Message, key []byte) bool {
 	repeats := m.Tombstone && bytes.Equal(c.deleted, key)
-	if c.deleted = c.deleted[:0]; m.Op == record.Delete && !m.Tombstone {
+	c.deleted = c.deleted[:0]
+	if m.Op == record.Delete && !m.Tombstone {
 		c.deleted = append(c.deleted, key...)
 	}
 	return repeats

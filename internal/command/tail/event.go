@@ -19,7 +19,7 @@ type Event struct {
 // Time is when the change was committed. A lone tombstone knows only when it was published.
 func (e *Event) Time() time.Time { return time.UnixMicro(e.CommitTime).UTC() }
 
-// isKey rests on the wire format, in which only a key's fields are required.
+// isKey reports whether a field is part of the key. In published records, only those are required.
 func isKey(f record.Field) bool { return !f.Nullable }
 
 // onlyKey reports whether a row has a key and no other value. The wire pads a

@@ -16,8 +16,8 @@ import (
 
 const pollEvery = 50 * time.Millisecond
 
-// follow lets a record out one round after it was first seen. The partitions'
-// ends are asked for one by one, so only by then is every earlier record known.
+// follow passes a record on one round after it was first seen. The partitions' ends are
+// asked for one by one, so only after another round is every earlier record known.
 func (t *tailer) follow(ctx context.Context, each func(*Event) error, pause func() error) error {
 	var seen int64
 	for {
@@ -41,9 +41,9 @@ func (t *tailer) follow(ctx context.Context, each func(*Event) error, pause func
 }
 
 // catchUp finds new tables, topics and records, and waits out outages. Every
-// commit writes to the state, so while that stands still nothing else is asked.
+// commit writes to the state, so while that is unchanged no other topic is asked.
 func (t *tailer) catchUp(ctx context.Context, seen *int64, waiting bool) error {
-	return persist(ctx, func() error {
+	return retryUntilUp(ctx, func() error {
 		spans, err := t.kafka.StableOffsets(ctx, topics.State(t.Pipeline))
 		if err != nil || spans[0].End == *seen && !waiting {
 			return err
@@ -52,7 +52,7 @@ func (t *tailer) catchUp(ctx context.Context, seen *int64, waiting bool) error {
 		if err != nil {
 			return err
 		}
-		if err := t.learn(s); err != nil {
+		if err := t.addTables(s); err != nil {
 			return backoff.Permanent(err)
 		}
 		if err = t.extend(ctx, t.kafka.Offsets); err == nil {
@@ -62,7 +62,7 @@ func (t *tailer) catchUp(ctx context.Context, seen *int64, waiting bool) error {
 	})
 }
 
-func persist(ctx context.Context, attempt func() error) error {
+func retryUntilUp(ctx context.Context, attempt func() error) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt()
 		if fault.IsPermanent(err) || errors.Is(err, kafka.ErrNoTopic) || errors.Is(err, state.ErrUnreadable) {

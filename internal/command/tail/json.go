@@ -112,7 +112,7 @@ func valueOf(f record.Field, cell record.Cell) any {
 	return textOf(f, cell)
 }
 
-// textOf spells timestamps as ISO 8601 does, which Postgres also reads.
+// textOf formats timestamps as ISO 8601 does, which Postgres also reads.
 func textOf(f record.Field, cell record.Cell) string {
 	text := f.Text(cell)
 	if _, inexact := cell.Exact(); f.Type == record.Timestamp && !f.Array && !inexact {

@@ -18,7 +18,7 @@ func (t *tailer) merge(ctx context.Context, each func(*Event) error) error {
 			return err
 		}
 		if len(c.events) > 0 {
-			q, due = append(q, c), due+c.owes()
+			q, due = append(q, c), due+c.countDue()
 		}
 	}
 	for heap.Init(&q); due > 0; {
@@ -26,12 +26,13 @@ func (t *tailer) merge(ctx context.Context, each func(*Event) error) error {
 		if err := each(c.events[0]); err != nil {
 			return err
 		}
-		due -= c.owes()
+		due -= c.countDue()
 		c.events[0], c.events = nil, c.events[1:]
 		if err := t.fill(ctx, c); err != nil {
 			return err
 		}
-		if due += c.owes(); len(c.events) > 0 {
+		due += c.countDue()
+		if len(c.events) > 0 {
 			heap.Fix(&q, 0)
 		} else {
 			heap.Pop(&q)

@@ -8,7 +8,7 @@ import (
 
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/command/choose"
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
@@ -20,7 +20,7 @@ type Options struct {
 	// Tables are names or patterns. None means every table.
 	Tables []string
 	// From is inclusive. Its zero value is the earliest record.
-	From   moment.Moment
+	From   pointintime.Point
 	Follow bool
 }
 
@@ -39,11 +39,11 @@ func Read(ctx context.Context, client *kafka.Client, o Options, each func(*Event
 	if err != nil {
 		return err
 	}
-	if err := t.learn(s); err != nil {
+	if err := t.addTables(s); err != nil {
 		return err
 	}
 	if o.From.IsTime() {
-		history, err := moment.Open(ctx, client, s)
+		history, err := pointintime.Open(ctx, client, s)
 		if err != nil {
 			return err
 		}
@@ -63,8 +63,8 @@ func Read(ctx context.Context, client *kafka.Client, o Options, each func(*Event
 	return t.merge(ctx, each)
 }
 
-// learn takes on a state's new tables and versions.
-func (t *tailer) learn(s *state.State) error {
+// addTables adds the tables and versions that are new in a state.
+func (t *tailer) addTables(s *state.State) error {
 	published, err := choose.Published(s, t.Tables...)
 	if err != nil {
 		return err
@@ -111,5 +111,5 @@ func (t *tailer) start(ctx context.Context, table *table, id partition, span kaf
 	if t.From.LSN == 0 {
 		return span.First, nil
 	}
-	return moment.Partition{Kafka: t.kafka, Decoder: table.decoder, Topic: id.topic, Index: id.number, Span: span}.Search(ctx, t.From.LSN)
+	return pointintime.Partition{Kafka: t.kafka, Decoder: table.decoder, Topic: id.topic, Index: id.number, Span: span}.Search(ctx, t.From.LSN)
 }

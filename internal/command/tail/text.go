@@ -24,7 +24,7 @@ var operations = map[record.Op]struct {
 	record.Truncate: {"truncate", screen.Red},
 }
 
-// Printer spells events for people. Its column of tables widens as it meets them.
+// Printer formats events for people. Its column of tables widens as it meets them.
 type Printer struct {
 	Palette screen.Palette
 	width   int
@@ -65,7 +65,8 @@ func (p *Printer) value(f record.Field, cell record.Cell) string {
 	if f.Type == record.String && !f.Array && cell.HasValue() && (text == "NULL" || !word.MatchString(text)) {
 		text = strconv.QuoteToGraphic(text)
 	}
-	if text = screen.Safe(text); cell.Reread() {
+	text = screen.Safe(text)
+	if cell.Reread() {
 		text += p.Palette.Paint(screen.Yellow, "(reread)")
 	}
 	return text

@@ -26,8 +26,8 @@ type Item struct {
 	remove           func(context.Context) error
 }
 
-// Plan is what there is to remove, in an order that can be broken off and taken
-// up again, and what has been found and stays.
+// Plan lists what will be removed and what will be kept. The items are in an order
+// that lets an interrupted removal be run again.
 type Plan struct {
 	Items []Item
 	Kept  []string
@@ -84,9 +84,9 @@ func running(cfg *config.Config, slot string) error {
 	return fault.Advise(fmt.Errorf("pipeline %s is running: slot %s is in use", cfg.Name, slot), "stop pgcdc run, and its standbys")
 }
 
-// AddTopics adds every topic of the pipeline, ahead of the slot that shows it to be
-// stopped. The state is the last of them, since it names the others.
-// With force it takes the caller's word that no pipeline runs on another server.
+// AddTopics adds every topic of the pipeline. They are removed before the slot, since only
+// the slot shows that the pipeline is stopped. The state topic goes last, since it names
+// the others. force skips the check that no pipeline is running on another server.
 func (p *Plan) AddTopics(ctx context.Context, cfg *config.Config, db *postgres.DB, client *kafka.Client, force bool) error {
 	s, err := state.NewReader(cfg.Name).Peek(ctx, client)
 	if err != nil {
@@ -152,7 +152,7 @@ func deleteTopic(ctx context.Context, cfg *config.Config, db *postgres.DB, clien
 }
 
 // requireOwnServer tells the source from a clone, which has the same identity and
-// on which the pipeline always looks stopped. Kafka cannot vouch for it instead:
+// on which the pipeline always looks stopped. Kafka cannot show it either:
 // a pipeline that is idle, or waiting out an outage, writes nothing there.
 func requireOwnServer(ctx context.Context, cfg *config.Config, db *postgres.DB, s *state.State) error {
 	var doubt string

@@ -9,33 +9,33 @@ import (
 	"pgcdc/record"
 )
 
-// replica is a topic or a sink: something that should hold a keyed table's rows.
-type replica interface {
+// destination is a topic or a sink: something that should hold a keyed table's rows.
+type destination interface {
 	// fields names the compared fields.
 	fields() []string
-	// expect gives the key and image that a published row should have there.
-	expect(row record.Row) (key []byte, _ image, err error)
-	// keyTexts spells a key for the source, or is nil if no row can have it.
+	// expect gives the key and digest that a published row should have there.
+	expect(row record.Row) (key []byte, _ digest, err error)
+	// keyTexts formats a key as the source reads it. It is nil if no row can have it.
 	keyTexts(key []byte) []string
-	// scan shows every key, and merge combines a key's images in that order.
-	scan(ctx context.Context, see func(key []byte, _ image) error) error
-	merge(older, newer image) image
-	// catchUp waits for the commits made so far, and shows what has become of the
-	// suspects. It is not calm if it knows of more to come for them.
-	catchUp(ctx context.Context, suspects *lot) (calm bool, err error)
+	// scan calls see for every record or row. merge combines two digests of one key, in that order.
+	scan(ctx context.Context, see func(key []byte, _ digest) error) error
+	merge(older, newer digest) digest
+	// catchUp waits for the commits made so far, and updates the suspects from the
+	// destination. finished is false if more changes to them may be on their way.
+	catchUp(ctx context.Context, suspects *suspectBatch) (finished bool, err error)
 	// seesEveryState is false if a row can change again before a change arrives.
 	seesEveryState() bool
 }
 
 const (
-	// lotBytes bounds the memory of the suspects that are checked together.
-	lotBytes     = 16 << 20
+	// batchBytes bounds the memory of the suspects that are checked together.
+	batchBytes   = 16 << 20
 	suspectBytes = 200
 	maxRounds    = 5
 )
 
-// lot is suspects that are checked again together.
-type lot struct {
+// suspectBatch holds suspects that are checked again together.
+type suspectBatch struct {
 	suspects map[string]*suspect
 	bytes    int
 	// offsets are how far a topic has been read for them.
@@ -52,11 +52,11 @@ func (s *suspect) update(now pair) {
 	s.pair, s.moved, s.cleared = now, s.moved || now != s.pair, s.cleared || now.agrees()
 }
 
-// comparison compares a keyed table with a replica.
+// comparison compares a keyed table with a destination.
 type comparison struct {
-	source  *source
-	replica replica
-	result  *Result
+	source      *source
+	destination destination
+	result      *Result
 	// found, if set, is told of each difference.
 	found func(key []byte, p pair) error
 }
@@ -67,30 +67,32 @@ func (c *comparison) run(ctx context.Context) error {
 	if err := c.collect(ctx, pairs); err != nil {
 		return err
 	}
-	l := &lot{suspects: map[string]*suspect{}}
+	batch := &suspectBatch{suspects: map[string]*suspect{}}
 	err := pairs.Each(func(key, value []byte) error {
 		p := unpack(value)
-		if p = (pair{cmp.Or(p.table, absent), cmp.Or(p.replica, absent)}); p.agrees() {
+		p = (pair{cmp.Or(p.table, absent), cmp.Or(p.destination, absent)})
+		if p.agrees() {
 			return nil
 		}
-		l.suspects[string(key)] = &suspect{pair: p}
-		if l.bytes += suspectBytes + 2*len(key) + 2*len(value); l.bytes < lotBytes {
+		batch.suspects[string(key)] = &suspect{pair: p}
+		batch.bytes += suspectBytes + 2*len(key) + 2*len(value)
+		if batch.bytes < batchBytes {
 			return nil
 		}
-		return c.recheck(ctx, l)
+		return c.recheck(ctx, batch)
 	})
 	if err != nil {
 		return err
 	}
-	return c.recheck(ctx, l)
+	return c.recheck(ctx, batch)
 }
 
 func (c *comparison) merge(older, newer []byte) []byte {
 	a, b := unpack(older), unpack(newer)
-	if a.replica != "" && b.replica != "" {
-		b.replica = c.replica.merge(a.replica, b.replica)
+	if a.destination != "" && b.destination != "" {
+		b.destination = c.destination.merge(a.destination, b.destination)
 	}
-	return pair{cmp.Or(b.table, a.table), cmp.Or(b.replica, a.replica)}.pack(older[:0])
+	return pair{cmp.Or(b.table, a.table), cmp.Or(b.destination, a.destination)}.pack(older[:0])
 }
 
 func (c *comparison) collect(ctx context.Context, pairs *fold.Map) error {
@@ -99,8 +101,9 @@ func (c *comparison) collect(ctx context.Context, pairs *fold.Map) error {
 		packed = p.pack(packed[:0])
 		return pairs.Put(key, packed)
 	}
-	err := c.source.scan(ctx, c.expected(func(key []byte, i image) error {
-		if c.result.Rows++; i == diverted {
+	err := c.source.scan(ctx, c.expected(func(key []byte, i digest) error {
+		c.result.Rows++
+		if i == diverted {
 			c.result.Diverted++
 		}
 		return put(key, pair{table: i})
@@ -108,13 +111,14 @@ func (c *comparison) collect(ctx context.Context, pairs *fold.Map) error {
 	if err != nil {
 		return err
 	}
-	return c.replica.scan(ctx, func(key []byte, i image) error { return put(key, pair{replica: i}) })
+	return c.destination.scan(ctx, func(key []byte, i digest) error { return put(key, pair{destination: i}) })
 }
 
-// expected turns a receiver of images into one of the table's rows.
-func (c *comparison) expected(see func(key []byte, _ image) error) func(record.Row) error {
+// expected returns a function that takes a row of the table, and calls see with the key
+// and digest that the destination should have for it.
+func (c *comparison) expected(see func(key []byte, _ digest) error) func(record.Row) error {
 	return c.source.published(func(row record.Row, isDiverted bool) error {
-		key, i, err := c.replica.expect(row)
+		key, i, err := c.destination.expect(row)
 		if err != nil {
 			return err
 		}
@@ -125,50 +129,51 @@ func (c *comparison) expected(see func(key []byte, _ image) error) func(record.R
 	})
 }
 
-// recheck clears or reports each suspect, and leaves the lot empty.
-func (c *comparison) recheck(ctx context.Context, l *lot) error {
-	l.bytes, l.offsets = 0, nil
-	for round := 1; len(l.suspects) > 0; round++ {
-		if err := c.reread(ctx, l); err != nil {
+// recheck clears or reports each suspect, and leaves the batch empty.
+func (c *comparison) recheck(ctx context.Context, batch *suspectBatch) error {
+	batch.bytes, batch.offsets = 0, nil
+	for round := 1; len(batch.suspects) > 0; round++ {
+		if err := c.reread(ctx, batch); err != nil {
 			return err
 		}
-		calm, err := c.replica.catchUp(ctx, l)
+		finished, err := c.destination.catchUp(ctx, batch)
 		if err != nil {
 			return err
 		}
-		for key, s := range l.suspects {
-			switch still := calm && !s.moved; {
+		for key, s := range batch.suspects {
+			stable := finished && !s.moved
+			switch {
 			case s.cleared:
-			case !still && round < maxRounds:
+			case !stable && round < maxRounds:
 				s.moved = false
 				continue
-			case !still && !c.replica.seesEveryState():
+			case !stable && !c.destination.seesEveryState():
 				c.result.Busy++
 			default:
 				if err := c.report([]byte(key), s.pair); err != nil {
 					return err
 				}
 			}
-			delete(l.suspects, key)
+			delete(batch.suspects, key)
 		}
 	}
 	return nil
 }
 
-func (c *comparison) reread(ctx context.Context, l *lot) error {
-	now := make(map[string]image, len(l.suspects))
-	err := c.source.lookUp(ctx, c.source.key, l.keyTexts(c.replica), c.expected(func(key []byte, i image) error {
+func (c *comparison) reread(ctx context.Context, batch *suspectBatch) error {
+	now := make(map[string]digest, len(batch.suspects))
+	err := c.source.lookUp(ctx, c.source.key, batch.keyTexts(c.destination), c.expected(func(key []byte, i digest) error {
 		now[string(key)] = i
 		return nil
 	}))
-	for key, s := range l.suspects {
-		s.update(pair{cmp.Or(now[key], absent), s.replica})
+	for key, s := range batch.suspects {
+		s.update(pair{cmp.Or(now[key], absent), s.destination})
 	}
 	return err
 }
 
-func (l *lot) keyTexts(r replica) (keys [][]string) {
-	for key := range l.suspects {
+func (batch *suspectBatch) keyTexts(r destination) (keys [][]string) {
+	for key := range batch.suspects {
 		if texts := r.keyTexts([]byte(key)); texts != nil {
 			keys = append(keys, texts)
 		}
@@ -177,15 +182,16 @@ func (l *lot) keyTexts(r replica) (keys [][]string) {
 }
 
 func (c *comparison) report(key []byte, p pair) error {
-	d := p.difference(c.replica.fields())
+	d := p.difference(c.destination.fields())
 	d.Key = map[string]string{}
-	for i, text := range c.replica.keyTexts(key) {
+	for i, text := range c.destination.keyTexts(key) {
 		d.Key[c.source.key[i].Name] = text
 	}
 	if len(d.Key) == 0 {
 		d.Key["bytes"] = fmt.Sprintf("%q", key)
 	}
-	if c.result.add(d, 1); c.found == nil {
+	c.result.add(d, 1)
+	if c.found == nil {
 		return nil
 	}
 	return c.found(key, p)

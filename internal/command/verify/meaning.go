@@ -14,11 +14,11 @@ import (
 	"pgcdc/record"
 )
 
-// meaning spells the values of a published field and of a sink's column alike
-// where they mean the same, in a way that the source can read.
+// meaning normalizes the values of a published field (ours) and of a sink's column
+// (theirs), so that equal values have equal text. The source can read that text.
 type meaning struct {
 	ours, theirs record.Field
-	// These hold if either side's type is such.
+	// These say how values are compared. real, padded and document hold if either side has such a type.
 	number, real, padded, document bool
 }
 
@@ -30,8 +30,8 @@ func meaningOf(f record.Field, from, to catalog.Type) meaning {
 	return m
 }
 
-// spell takes a cell of either side, with that side's field.
-func (m meaning) spell(f record.Field, c record.Cell) record.Cell {
+// normalize gives the common text of a cell from either side. f is that side's field.
+func (m meaning) normalize(f record.Field, c record.Cell) record.Cell {
 	if _, inexact := c.Exact(); inexact {
 		return record.BytesCell([]byte(f.Text(c)))
 	}
@@ -41,7 +41,7 @@ func (m meaning) spell(f record.Field, c record.Cell) record.Cell {
 	case f.Array && m.ours.Array && m.theirs.Array:
 		var list []byte
 		for element := range c.Elements() {
-			list = record.AppendElement(list, m.spell(f.Element(), element))
+			list = record.AppendElement(list, m.normalize(f.Element(), element))
 		}
 		c, f = record.BytesCell(list), record.Field{Type: record.String, Array: true}
 		fallthrough
@@ -55,7 +55,7 @@ func (m meaning) text(f record.Field, c record.Cell) string {
 	text := f.Text(c)
 	switch {
 	case m.ours.Type == record.Timestamp || m.ours.Refinement == record.Date || m.ours.Refinement == record.Time:
-		if n, ok := m.moment(f, c); ok {
+		if n, ok := m.timeValue(f, c); ok {
 			return m.ours.Element().Text(record.IntCell(n))
 		}
 	case m.number && f.Type == record.Float64 && !math.IsInf(c.Float(), 0):
@@ -77,9 +77,9 @@ func (m meaning) text(f record.Field, c record.Cell) string {
 	return text
 }
 
-// moment gives a date or time in the unit of the published field. A sink may hold
+// timeValue gives a date or time in the unit of the published field. A sink may hold
 // the published number or string as it is, and a local time there is taken as UTC.
-func (m meaning) moment(f record.Field, c record.Cell) (n int64, ok bool) {
+func (m meaning) timeValue(f record.Field, c record.Cell) (n int64, ok bool) {
 	micros := c.Int()
 	switch {
 	case f.Refinement == m.ours.Refinement && f.Type == m.ours.Type, f.Type == record.Int64 && f.Refinement == record.Plain:
@@ -88,9 +88,10 @@ func (m meaning) moment(f record.Field, c record.Cell) (n int64, ok bool) {
 		micros *= record.MicrosPerDay
 	case f.Type == record.String:
 		instant, err := time.Parse(time.RFC3339Nano, string(c.Bytes()))
-		if micros = instant.UnixMicro(); err != nil {
+		if err != nil {
 			return 0, false
 		}
+		micros = instant.UnixMicro()
 	case f.Type != record.Timestamp:
 		return 0, false
 	}
@@ -116,7 +117,8 @@ func plainNumber(text string) string {
 func plainDocument(text string) string {
 	var document any
 	decoder := json.NewDecoder(strings.NewReader(text))
-	if decoder.UseNumber(); !json.Valid([]byte(text)) || decoder.Decode(&document) != nil {
+	decoder.UseNumber()
+	if !json.Valid([]byte(text)) || decoder.Decode(&document) != nil {
 		return text
 	}
 	plain, _ := json.Marshal(document) // it has just been decoded

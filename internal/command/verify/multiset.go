@@ -12,17 +12,17 @@ import (
 	"pgcdc/record"
 )
 
-// tally is how often a table and its replica have one row.
-type tally struct{ table, replica int64 }
+// tally is how often a table and its destination have one row.
+type tally struct{ table, destination int64 }
 
 func (t tally) pack(dst []byte) []byte {
-	return binary.AppendVarint(binary.AppendVarint(dst, t.table), t.replica)
+	return binary.AppendVarint(binary.AppendVarint(dst, t.table), t.destination)
 }
 
 func unpackTally(data []byte) (t tally) {
 	table, n := binary.Varint(data)
-	replica, _ := binary.Varint(data[n:])
-	return tally{table, replica}
+	destination, _ := binary.Varint(data[n:])
+	return tally{table, destination}
 }
 
 // multiset counts rows, which is all that can be done without a key.
@@ -34,7 +34,7 @@ type multiset struct {
 func newMultiset() *multiset {
 	return &multiset{Map: fold.New(func(older, newer []byte) []byte {
 		a, b := unpackTally(older), unpackTally(newer)
-		return tally{a.table + b.table, a.replica + b.replica}.pack(older[:0])
+		return tally{a.table + b.table, a.destination + b.destination}.pack(older[:0])
 	})}
 }
 
@@ -50,32 +50,34 @@ func pack(dst []byte, cells []record.Cell) []byte {
 	return dst
 }
 
-// addTable counts a table's published rows, as spell gives them.
-func (m *multiset) addTable(ctx context.Context, s *source, r *Result, spell func(record.Row) []record.Cell) (postgres.Snapshot, error) {
+// addTable counts a table's published rows, as normalize gives them.
+func (m *multiset) addTable(ctx context.Context, s *source, r *Result, normalize func(record.Row) []record.Cell) (postgres.Snapshot, error) {
 	return s.scanOnce(ctx, s.published(func(row record.Row, diverted bool) error {
-		if r.Rows++; diverted {
+		r.Rows++
+		if diverted {
 			r.Diverted++
 			return nil
 		}
-		return m.add(spell(row), tally{table: 1})
+		return m.add(normalize(row), tally{table: 1})
 	}))
 }
 
-// report adds the rows that one side has more often than the other. A diverted
-// update leaves its old row behind, and the row that it made can be removed
-// without having been added. No key tells which rows those are, so under
-// dead-letter as many extra ones are excused as there can be.
+// report adds the rows that one side has more often than the other.
+//
+// An update that goes to the dead letters leaves its old row on the topic, and a later
+// change can remove its new row although that was never added. Without a key these rows
+// cannot be identified, so extra rows are excused if dead letters can explain all of them.
 func (m *multiset) report(s *source, fields []record.Field, r *Result) error {
 	diverts, excusable := s.mapping.OnViolation == config.DeadLetter, r.Diverted
 	err := m.Each(func(row, value []byte) error {
 		t := unpackTally(value)
-		if diverts && t.replica < 0 {
-			excusable, t.replica = excusable-t.replica, 0
+		if diverts && t.destination < 0 {
+			excusable, t.destination = excusable-t.destination, 0
 		}
-		if t.table > t.replica {
-			r.add(Difference{Kind: Missing, Key: spellRow(fields, row)}, t.table-t.replica)
-		} else if t.table < t.replica {
-			r.add(Difference{Kind: Extra, Key: spellRow(fields, row)}, t.replica-t.table)
+		if t.table > t.destination {
+			r.add(Difference{Kind: Missing, Key: formatRow(fields, row)}, t.table-t.destination)
+		} else if t.table < t.destination {
+			r.add(Difference{Kind: Extra, Key: formatRow(fields, row)}, t.destination-t.table)
 		}
 		return nil
 	})
@@ -86,7 +88,7 @@ func (m *multiset) report(s *source, fields []record.Field, r *Result) error {
 	return err
 }
 
-func spellRow(fields []record.Field, packed []byte) map[string]string {
+func formatRow(fields []record.Field, packed []byte) map[string]string {
 	texts := map[string]string{}
 	for cell := range record.BytesCell(packed).Elements() {
 		f := fields[len(texts)]

@@ -51,7 +51,7 @@ func (r *relation) read(ctx context.Context, tx pgx.Tx, q *postgres.Query, each 
 	})
 }
 
-// consistently outlasts a migration's lock, which the session's lock timeout would not.
+// consistently runs work in one snapshot, with a lock timeout long enough to wait for a migration.
 func (r *relation) consistently(ctx context.Context, work func(pgx.Tx) error) error {
 	return r.db.Consistently(ctx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, "SET LOCAL lock_timeout = '1min'"); err != nil {
@@ -83,7 +83,8 @@ func (r *relation) scan(ctx context.Context, each func(record.Row) error) error 
 	for limit := firstChunkRows; ; {
 		start := time.Now()
 		last, err := r.readChunk(ctx, key, after, limit, each)
-		if after = last; err != nil || last == nil {
+		after = last
+		if err != nil || last == nil {
 			return err
 		}
 		limit = max(min(4*limit, int(float64(limit)*float64(chunkTime)/float64(time.Since(start)))), 1)
@@ -102,7 +103,8 @@ func (r *relation) readChunk(ctx context.Context, key []catalog.Column, after []
 			return err
 		}
 		return r.read(ctx, tx, q, func(row record.Row, key [][]byte) error {
-			if limit--; limit == 0 {
+			limit--
+			if limit == 0 {
 				for _, text := range key {
 					last = append(last, string(text))
 				}
@@ -115,28 +117,29 @@ func (r *relation) readChunk(ctx context.Context, key []catalog.Column, after []
 
 // lookUp reads the rows with the given keys, some of them perhaps twice.
 func (r *relation) lookUp(ctx context.Context, columns []catalog.Column, keys [][]string, each func(record.Row) error) error {
-	for lot := range slices.Chunk(keys, lookUpKeys) {
-		if err := r.lookUpLot(ctx, columns, lot, each); err != nil {
+	for batch := range slices.Chunk(keys, lookUpKeys) {
+		if err := r.lookUpBatch(ctx, columns, batch, each); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// lookUpLot passes over a key that the columns' types cannot hold: no row has it.
-func (r *relation) lookUpLot(ctx context.Context, columns []catalog.Column, keys [][]string, each func(record.Row) error) error {
+// lookUpBatch passes over a key that the columns' types cannot hold: no row has it.
+func (r *relation) lookUpBatch(ctx context.Context, columns []catalog.Column, keys [][]string, each func(record.Row) error) error {
 	err := r.consistently(ctx, func(tx pgx.Tx) error {
 		return r.read(ctx, tx, r.query().In(columns, keys), func(row record.Row, _ [][]byte) error { return each(row) })
 	})
-	switch half := len(keys) / 2; {
+	half := len(keys) / 2
+	switch {
 	case !postgres.Is(err, postgres.BadValue):
 		return err
 	case half == 0:
 		return nil
 	default:
-		if err := r.lookUpLot(ctx, columns, keys[:half], each); err != nil {
+		if err := r.lookUpBatch(ctx, columns, keys[:half], each); err != nil {
 			return err
 		}
-		return r.lookUpLot(ctx, columns, keys[half:], each)
+		return r.lookUpBatch(ctx, columns, keys[half:], each)
 	}
 }

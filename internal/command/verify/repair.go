@@ -22,9 +22,9 @@ func (t *topic) repairKeys(ctx context.Context, c *comparison) error {
 	c.found = func(key []byte, p pair) (err error) {
 		k := state.Key{Values: t.keyTexts(key)}
 		if k.Values == nil {
-			return nil // the pipeline cannot spell another program's key, so it stays a finding
+			return nil // the pipeline cannot decode another program's key, so it stays a finding
 		}
-		if p.replica != absent {
+		if p.destination != absent {
 			k.Published = key
 		}
 		if !request.Add(k) {
@@ -39,9 +39,9 @@ func (t *topic) repairKeys(ctx context.Context, c *comparison) error {
 	return send()
 }
 
-// repairLog has a table without a key copied again, unless its topic is right.
-func (t *topic) repairLog(ctx context.Context, r *Result) error {
-	if err := t.compareLog(ctx, r); errors.Is(err, errExpired) {
+// repairKeyless asks for a snapshot of a keyless table, unless its topic already equals it.
+func (t *topic) repairKeyless(ctx context.Context, r *Result) error {
+	if err := t.compareKeyless(ctx, r); errors.Is(err, errExpired) {
 		r.Missing = max(r.Rows, 1)
 	} else if err != nil || r.count() == 0 {
 		return err

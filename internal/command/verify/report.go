@@ -12,7 +12,7 @@ import (
 	"pgcdc/internal/command/screen"
 )
 
-// Kind is the way in which a replica is wrong about a row.
+// Kind is the way in which a destination is wrong about a row.
 type Kind string
 
 // The kinds of difference.
@@ -22,7 +22,7 @@ const (
 	Differing Kind = "differing"
 )
 
-// Difference is one row on which a replica is wrong.
+// Difference is one row on which a destination is wrong.
 type Difference struct {
 	Kind Kind `json:"kind"`
 	// Key has Postgres's text by field. For a table without a key it has every field.
@@ -42,7 +42,7 @@ func (d Difference) String() string {
 	return text
 }
 
-// Result is the comparison of one table with one replica.
+// Result is the comparison of one table with one destination.
 type Result struct {
 	Table string `json:"table"`
 	// Against names the topic or the sink.

@@ -16,7 +16,7 @@ import (
 )
 
 // sinkTable is a Postgres sink, as far as it has the published fields. Both
-// sides' values are compared as text in one spelling.
+// sides' values are compared as normalized text.
 type sinkTable struct {
 	*verifier
 	source *source
@@ -27,7 +27,8 @@ type sinkTable struct {
 	published []int
 	meanings  []meaning
 	key       []int
-	// keyColumns are nil unless they are the sink's own key, and take the source's spelling.
+	// keyColumns are the sink's columns by which rows can be looked up. They are nil
+	// unless they are the sink's own key, and have the same types as the source's.
 	keyColumns []catalog.Column
 }
 
@@ -42,7 +43,7 @@ func (v *verifier) compareSink(ctx context.Context, s *source, declared config.S
 		return err
 	}
 	if len(s.key) > 0 {
-		return (&comparison{source: s, replica: t, result: r}).run(ctx)
+		return (&comparison{source: s, destination: t, result: r}).run(ctx)
 	}
 	return t.compareRows(ctx, r)
 }
@@ -82,18 +83,18 @@ func (t *sinkTable) match(found *sink.Table, r *Result) error {
 	return err
 }
 
-func (t *sinkTable) spellOurs(row record.Row) []record.Cell {
+func (t *sinkTable) normalizeOurs(row record.Row) []record.Cell {
 	cells := make([]record.Cell, len(t.meanings))
 	for n, m := range t.meanings {
-		cells[n] = m.spell(m.ours, row.Cells()[t.published[n]])
+		cells[n] = m.normalize(m.ours, row.Cells()[t.published[n]])
 	}
 	return cells
 }
 
-func (t *sinkTable) spellTheirs(row record.Row) []record.Cell {
+func (t *sinkTable) normalizeTheirs(row record.Row) []record.Cell {
 	cells := make([]record.Cell, len(t.meanings))
 	for n, m := range t.meanings {
-		cells[n] = m.spell(m.theirs, row.Cells()[n])
+		cells[n] = m.normalize(m.theirs, row.Cells()[n])
 	}
 	return cells
 }
@@ -107,9 +108,9 @@ func (t *sinkTable) keyOf(cells []record.Cell) (key []byte) {
 
 func (t *sinkTable) fields() []string { return fieldNames(t.compared) }
 
-func (t *sinkTable) expect(row record.Row) ([]byte, image, error) {
-	cells := t.spellOurs(row)
-	return t.keyOf(cells), imageOf(cells), nil
+func (t *sinkTable) expect(row record.Row) ([]byte, digest, error) {
+	cells := t.normalizeOurs(row)
+	return t.keyOf(cells), digestOf(cells), nil
 }
 
 func (*sinkTable) keyTexts(key []byte) (texts []string) {
@@ -119,18 +120,18 @@ func (*sinkTable) keyTexts(key []byte) (texts []string) {
 	return texts
 }
 
-func (*sinkTable) merge(_, _ image) image { return repeated }
+func (*sinkTable) merge(_, _ digest) digest { return repeated }
 
 func (*sinkTable) seesEveryState() bool { return false }
 
-func (t *sinkTable) scan(ctx context.Context, see func([]byte, image) error) error {
-	return t.rows.scan(ctx, t.images(see))
+func (t *sinkTable) scan(ctx context.Context, see func([]byte, digest) error) error {
+	return t.rows.scan(ctx, t.digests(see))
 }
 
-func (t *sinkTable) images(see func([]byte, image) error) func(record.Row) error {
+func (t *sinkTable) digests(see func([]byte, digest) error) func(record.Row) error {
 	return func(row record.Row) error {
-		cells := t.spellTheirs(row)
-		return see(t.keyOf(cells), imageOf(cells))
+		cells := t.normalizeTheirs(row)
+		return see(t.keyOf(cells), digestOf(cells))
 	}
 }
 
@@ -146,16 +147,16 @@ func (t *sinkTable) await(ctx context.Context) error {
 	return sleep(ctx, lag)
 }
 
-func (t *sinkTable) catchUp(ctx context.Context, l *lot) (calm bool, err error) {
+func (t *sinkTable) catchUp(ctx context.Context, batch *suspectBatch) (finished bool, err error) {
 	if err := t.await(ctx); err != nil {
 		return false, err
 	}
-	now := make(map[string]image, len(l.suspects))
-	see := t.images(func(key []byte, i image) error {
+	now := make(map[string]digest, len(batch.suspects))
+	see := t.digests(func(key []byte, i digest) error {
 		if now[string(key)] != "" && t.keyColumns == nil {
 			i = repeated
 		}
-		if l.suspects[string(key)] != nil {
+		if batch.suspects[string(key)] != nil {
 			now[string(key)] = i
 		}
 		return nil
@@ -163,15 +164,15 @@ func (t *sinkTable) catchUp(ctx context.Context, l *lot) (calm bool, err error) 
 	if t.keyColumns == nil {
 		err = t.rows.scan(ctx, see)
 	} else {
-		err = t.rows.lookUp(ctx, t.keyColumns, l.keyTexts(t), see)
+		err = t.rows.lookUp(ctx, t.keyColumns, batch.keyTexts(t), see)
 	}
-	for key, s := range l.suspects {
+	for key, s := range batch.suspects {
 		s.update(pair{s.table, cmp.Or(now[key], absent)})
 	}
 	return true, err
 }
 
-// compareRows compares with a table that has no key. Nothing says how far the
+// compareRows compares a keyless table with its sink. Nothing says how far the
 // sink has come, so it is compared again while it is still changing.
 func (t *sinkTable) compareRows(ctx context.Context, r *Result) error {
 	blank, earlier := *r, int64(-1)
@@ -193,10 +194,10 @@ func (t *sinkTable) compareRows(ctx context.Context, r *Result) error {
 func (t *sinkTable) compareRowsOnce(ctx context.Context, r *Result) error {
 	rows := newMultiset()
 	defer rows.Close()
-	if _, err := rows.addTable(ctx, t.source, r, t.spellOurs); err != nil {
+	if _, err := rows.addTable(ctx, t.source, r, t.normalizeOurs); err != nil {
 		return err
 	}
-	if err := t.rows.scan(ctx, func(row record.Row) error { return rows.add(t.spellTheirs(row), tally{replica: 1}) }); err != nil {
+	if err := t.rows.scan(ctx, func(row record.Row) error { return rows.add(t.normalizeTheirs(row), tally{destination: 1}) }); err != nil {
 		return err
 	}
 	return rows.report(t.source, t.compared, r)

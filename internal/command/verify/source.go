@@ -34,7 +34,8 @@ func newSource(v *verifier, t *state.Table, now *catalog.Table) (*source, error)
 	if t.Poll.Column == "" {
 		return s, nil
 	}
-	if s.poll = v.cfg.For(t.Name).Poll; s.poll == nil {
+	s.poll = v.cfg.For(t.Name).Poll
+	if s.poll == nil {
 		return nil, fault.Advise(errors.New("the pipeline polls it, and these settings do not"), "give the pipeline's config file")
 	}
 	for _, name := range append([]string{t.Poll.Column}, s.version.Shape.Key...) {
@@ -43,8 +44,8 @@ func newSource(v *verifier, t *state.Table, now *catalog.Table) (*source, error)
 	return s, nil
 }
 
-// published turns a receiver of rows as they are published into one of the
-// table's rows. A row that the contract sends to the dead letters is diverted.
+// published returns a function that takes a row of the table, and calls each with that
+// row as it would be published. diverted says that it would go to the dead letters.
 func (s *source) published(each func(row record.Row, diverted bool) error) func(record.Row) error {
 	var changes [1]record.Change
 	reject := func(c *record.Change, _ []string) (publish bool, err error) {

@@ -35,12 +35,12 @@ func (v *verifier) compareTopic(ctx context.Context, s *source, repair bool, r *
 	if t.decoder, err = topics.NewDecoder(s.state.History.OnTopic()); err != nil {
 		return err
 	}
-	c := &comparison{source: s, replica: t, result: r}
+	c := &comparison{source: s, destination: t, result: r}
 	switch {
 	case len(s.key) == 0 && repair:
-		return t.repairLog(ctx, r)
+		return t.repairKeyless(ctx, r)
 	case len(s.key) == 0:
-		return t.compareLog(ctx, r)
+		return t.compareKeyless(ctx, r)
 	case repair:
 		return t.repairKeys(ctx, c)
 	}
@@ -56,9 +56,9 @@ func fieldNames(fields []record.Field) (names []string) {
 	return names
 }
 
-func (t *topic) expect(row record.Row) (_ []byte, _ image, err error) {
+func (t *topic) expect(row record.Row) (_ []byte, _ digest, err error) {
 	t.key, err = t.codec.AppendKey(t.key[:0], row)
-	return t.key, imageOf(row.Cells()), err
+	return t.key, digestOf(row.Cells()), err
 }
 
 func (t *topic) keyTexts(key []byte) []string {
@@ -69,22 +69,22 @@ func (t *topic) keyTexts(key []byte) []string {
 	return row.Texts(t.codec.Key())
 }
 
-func (*topic) merge(_, newer image) image { return newer }
+func (*topic) merge(_, newer digest) digest { return newer }
 
 func (t *topic) seesEveryState() bool { return t.source.poll == nil }
 
-func (t *topic) scan(ctx context.Context, see func([]byte, image) error) (err error) {
+func (t *topic) scan(ctx context.Context, see func([]byte, digest) error) (err error) {
 	if _, err := t.follow(ctx, t.source); err != nil {
 		return err
 	}
-	t.scanned, err = t.read(ctx, nil, func(r kafka.Record) error { return see(r.Key, t.imageOf(r)) })
+	t.scanned, err = t.read(ctx, nil, func(r kafka.Record) error { return see(r.Key, t.digestOf(r)) })
 	return err
 }
 
 // longestPollWait keeps a source that is seldom polled from holding a comparison up.
 const longestPollWait = time.Minute
 
-func (t *topic) catchUp(ctx context.Context, l *lot) (calm bool, err error) {
+func (t *topic) catchUp(ctx context.Context, batch *suspectBatch) (finished bool, err error) {
 	if poll := t.source.poll; poll != nil && !t.stopped {
 		if err := sleep(ctx, min(poll.Every, longestPollWait)+time.Second); err != nil {
 			return false, err
@@ -94,20 +94,21 @@ func (t *topic) catchUp(ctx context.Context, l *lot) (calm bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if l.offsets == nil {
-		l.offsets = t.scanned
+	if batch.offsets == nil {
+		batch.offsets = t.scanned
 	}
-	l.offsets, err = t.read(ctx, l.offsets, func(r kafka.Record) error {
-		if s := l.suspects[string(r.Key)]; s != nil {
-			s.update(pair{s.table, t.imageOf(r)})
+	batch.offsets, err = t.read(ctx, batch.offsets, func(r kafka.Record) error {
+		if s := batch.suspects[string(r.Key)]; s != nil {
+			s.update(pair{s.table, t.digestOf(r)})
 		}
 		return nil
 	})
 	// Keys that wait to be read again may be among the suspects.
-	if calm = t.stopped || len(now.Keys) == 0 && now.Copy == nil; err == nil && !calm {
+	finished = t.stopped || len(now.Keys) == 0 && now.Copy == nil
+	if err == nil && !finished {
 		err = sleep(ctx, time.Second)
 	}
-	return calm, err
+	return finished, err
 }
 
 // read goes from some offsets, or the start, to the end of each partition, which it returns.
@@ -134,7 +135,7 @@ func (t *topic) spans(ctx context.Context) ([]kafka.Span, error) {
 	return t.kafka.Offsets(ctx, t.source.version.Topic)
 }
 
-func (t *topic) imageOf(r kafka.Record) image {
+func (t *topic) digestOf(r kafka.Record) digest {
 	if r.Value == nil {
 		return absent
 	}
@@ -145,7 +146,7 @@ func (t *topic) imageOf(r kafka.Record) image {
 	case !m.After.Exists():
 		return absent
 	}
-	return imageOf(t.latest(m.After))
+	return digestOf(t.latest(m.After))
 }
 
 // latest gives a row of any version the latest one's fields, by name. The cells

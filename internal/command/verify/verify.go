@@ -24,9 +24,9 @@ type Options struct {
 	Tables []string
 	// Sinks compares with the tables' Postgres sinks instead of their topics.
 	Sinks bool
-	// SinkLag is how far a sink may be behind its topic.
+	// SinkLag is how far a sink may lag its topic.
 	SinkLag time.Duration
-	// Repair has the pipeline mend the topics' differences, and compares again.
+	// Repair has the pipeline fix the topics' differences, and compares again.
 	Repair bool
 }
 
@@ -127,7 +127,7 @@ func (v *verifier) verifyTopic(ctx context.Context, t *state.Table) *Result {
 	return second
 }
 
-// errChanged ends a comparison whose table was migrated, or is being copied.
+// errChanged ends a comparison whose table was migrated, or has begun a backfill.
 var errChanged = fault.Advise(errors.New("the table kept being migrated or copied"), "run pgcdc verify again later")
 
 // attempt makes a comparison, and again if the table changes under it.
@@ -137,8 +137,9 @@ func (v *verifier) attempt(ctx context.Context, name record.Table, against strin
 		r := &Result{Table: name.String(), Against: against}
 		s, err := v.open(ctx, name)
 		if err == nil {
-			// A migration can look like anything, so it is ruled out before anything is believed.
-			if err = compare(s, r); (err != nil || r.count() > 0) && v.hasChanged(ctx, s) {
+			// A migration can cause any error or difference, so rule it out before reporting one.
+			err = compare(s, r)
+			if (err != nil || r.count() > 0) && v.hasChanged(ctx, s) {
 				err = errChanged
 			}
 		}

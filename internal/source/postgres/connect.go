@@ -15,7 +15,8 @@ import (
 // ErrURL means that the server will refuse every connection made with this URL.
 var ErrURL = errors.New("the server does not take the URL")
 
-// explainConnect keeps, of pgx's failed attempts, those that name a cause.
+// explainConnect shortens pgx's list of failed attempts to those that show the cause,
+// and adds a fix if the URL is at fault.
 func explainConnect(err error) error {
 	failed, ok := errors.AsType[*pgconn.ConnectError](err)
 	if !ok {

@@ -15,10 +15,10 @@ var errAltered = errors.New("a table was altered while its lock was being taken"
 // Busy reports whether a read failed only because a migration was in its way.
 func Busy(err error) bool { return errors.Is(err, errAltered) || Is(err, LockNotAvailable, Deadlock) }
 
-// Lock says which tables to hold still. The caller has to see, in its read, that
-// the names are still those of the OIDs.
+// Lock says which tables must not be altered during a read. The read itself has to
+// check that the names still belong to the OIDs.
 type Lock struct {
-	// Names are locked. They may be fewer than OIDs, since not all relations can be.
+	// Names are locked. They may be fewer than OIDs, since not every kind of relation can be locked.
 	Names         []record.Table
 	OIDs          []uint32
 	TimeoutMillis int

@@ -30,7 +30,7 @@ var sessionSettings = map[string]string{
 	"jit":              "off",
 	// A policy then fails a read instead of hiding rows.
 	"row_security": "off",
-	// A watermark must be flushed to be streamed, and must not wait for standbys.
+	// A watermark must be flushed to be streamed, and must not wait for replicas.
 	"synchronous_commit": "local",
 	// Neither a wait of ours nor a pause of this process may hold up a migration.
 	"lock_timeout":                        "1s",
@@ -44,7 +44,7 @@ var sessionSettings = map[string]string{
 // Prepare adds pgcdc's session settings to a connection's.
 func Prepare(conn *pgx.ConnConfig) *pgx.ConnConfig {
 	conn = conn.Copy()
-	// Postgres ignores the case of a name, and of two spellings either might win.
+	// Postgres ignores the case of a name, so if it were given in two cases either might win.
 	params := map[string]string{}
 	for _, settings := range []map[string]string{conn.RuntimeParams, sessionSettings, decode.Settings()} {
 		for name, value := range settings {
@@ -55,7 +55,8 @@ func Prepare(conn *pgx.ConnConfig) *pgx.ConnConfig {
 	return conn
 }
 
-// liftTransactionTimeout cannot be a session setting, which a server before 17 would refuse.
+// liftTransactionTimeout turns transaction_timeout off. That cannot be one of the session
+// settings, because a server before 17 would refuse the connection.
 func liftTransactionTimeout(ctx context.Context, conn *pgconn.PgConn) error {
 	if slot.MajorVersion(conn) < 17 {
 		return nil
@@ -63,7 +64,7 @@ func liftTransactionTimeout(ctx context.Context, conn *pgconn.PgConn) error {
 	return conn.Exec(ctx, "SET transaction_timeout = 0").Close()
 }
 
-// readBufferBytes spares a copy the system call for each 8 KiB that pgx would make.
+// readBufferBytes spares a backfill the system call for each 8 KiB that pgx would make.
 const readBufferBytes = 128 << 10
 
 // DB is a pool of connections to a database, seen as one pipeline's source.

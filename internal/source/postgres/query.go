@@ -17,8 +17,8 @@ import (
 // Query builds a SELECT whose rows come as the same text that the stream sends.
 //
 // A view is read with the role's own search_path, since the functions that it calls
-// may rely on that. The query therefore leaves no name of its own to the path but
-// those of built-in types, which are found first.
+// may rely on that. The query therefore qualifies every name of its own, except
+// those of built-in types, which are found first on any path.
 type Query struct {
 	from       string
 	selected   []string

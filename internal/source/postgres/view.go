@@ -27,13 +27,14 @@ func (q *Query) runView(ctx context.Context, tx pgx.Tx, each func(values [][]byt
 		err = q.run(ctx, savepoint, printedAsUsual(q.sql()), each)
 	}
 	if err != nil {
-		forgetRolePath(tx.Conn())
+		invalidateRolePath(tx.Conn())
 	}
 	return cmp.Or(err, savepoint.Rollback(ctx)) // which undoes every SET
 }
 
-// printedAsUsual has a query compute all its rows, as the count needs them, and then
-// restore the decoder's settings before the first is printed.
+// printedAsUsual wraps a query so that the decoder's settings are restored before its first
+// row is printed. The restore depends on count(*), so it runs only after every row has been
+// computed, and so after the user's functions have run.
 func printedAsUsual(sql string) string {
 	settings := decode.Settings()
 	var restore []string
@@ -68,5 +69,5 @@ func rolePath(ctx context.Context, conn *pgx.Conn) (path string, err error) {
 	return path, nil
 }
 
-// forgetRolePath lets the next read see a path that was corrected after a failure.
-func forgetRolePath(conn *pgx.Conn) { delete(conn.PgConn().CustomData(), rolePathKey) }
+// invalidateRolePath lets the next read see a path that was corrected after a failure.
+func invalidateRolePath(conn *pgx.Conn) { delete(conn.PgConn().CustomData(), rolePathKey) }

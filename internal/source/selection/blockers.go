@@ -23,7 +23,8 @@ type Blocker struct {
 	Query string
 }
 
-// Blockers gives each table's chief blocker. It waits for no lock.
+// Blockers gives one blocker for each table that has any, preferring one that does not
+// yield and already holds its lock. It waits for no lock.
 func Blockers(ctx context.Context, db *postgres.DB, tables []*catalog.Table) (map[uint32]Blocker, error) {
 	if len(tables) == 0 {
 		return nil, nil
@@ -49,7 +50,7 @@ func Blockers(ctx context.Context, db *postgres.DB, tables []*catalog.Table) (ma
 	return blockers, nil
 }
 
-// leadingKeywords passes only words of its own, so that no name or value shows.
+// leadingKeywords matches only the listed SQL keywords, so that no name or value is shown.
 var leadingKeywords = regexp.MustCompile(`(?is)^(?:\s|/\*.*?\*/|--[^\n]*\n)*((?:(?:` +
 	`alter|analyze|autovacuum|cluster|concurrently|create|do|drop|full|index|lock|publication|reindex|table|trigger|truncate|unique|vacuum` +
 	`)(?:\s+|:|$))+)`)

@@ -48,9 +48,9 @@ func Select(cfg *config.Config, tables []*catalog.Table, historyOf func(record.T
 	return tables
 }
 
-// Insists reports whether a matching table is published even if it is an
-// extension's, which a wildcard does not mean. One that has a topic goes on,
-// since its consumers would not notice that it had stopped.
+// Insists reports whether a matching table is published even if it belongs to an
+// extension. A wildcard skips such tables, so it must be named, or have a topic already:
+// that topic's consumers would not notice if it stopped.
 func Insists(cfg *config.Config, name record.Table, history catalog.History) bool {
 	return len(history) > 0 || cfg.Names(name)
 }

@@ -1,6 +1,6 @@
 // Package fold is a map whose memory does not grow with its size.
 //
-// Puts are appended to a log and merged only when read. A log that outgrows
+// Puts are appended to a list and merged only when read. A list that outgrows
 // memory is split by the hash of its keys into buckets on disk, and a bucket
 // that is still too large is split again. Every split keeps the order of each
 // key's values, which is all that merging needs.
@@ -16,7 +16,7 @@ import (
 // Map folds the values put under each key. It is not safe for concurrent use.
 type Map struct {
 	merge  func(older, newer []byte) []byte
-	memory log
+	memory entryList
 	// levels[0] holds every entry once memory has overflowed. Each later level
 	// holds one bucket of the level before, while that bucket is being read.
 	levels []*level
@@ -31,7 +31,7 @@ var errClosed = errors.New("the map is closed")
 // they were put; it must be associative, may change or return either argument,
 // and must keep neither. With a nil merge the last value wins.
 func New(merge func(older, newer []byte) []byte) *Map {
-	return &Map{merge: merge, memory: log{maxBytes: 12 << 20, maxEntries: 1 << 19}}
+	return &Map{merge: merge, memory: entryList{maxBytes: 12 << 20, maxEntries: 1 << 19}}
 }
 
 // Put adds a copy of value under a copy of key.
@@ -57,7 +57,7 @@ func (m *Map) overflow() error {
 	}
 	for data := m.memory.data; len(data) > 0; {
 		var key, value []byte
-		key, value, data = cutEntry(data)
+		key, value, data = splitEntry(data)
 		if err := root.put(key, value); err != nil {
 			return err
 		}
@@ -121,8 +121,9 @@ func (m *Map) eachInMemory(visit func(key, value []byte) error) error {
 			m.merged = append(m.merged[:0], value...)
 		}
 		for next != 0 {
-			if _, value, next = m.memory.entry(next); m.merge != nil {
-				// Merge may write to its arguments, and the log must stay readable.
+			_, value, next = m.memory.entry(next)
+			if m.merge != nil {
+				// Merge may write to its arguments, and the list must stay readable.
 				m.newer = append(m.newer[:0], value...)
 				m.mergeNewer()
 				value = m.merged

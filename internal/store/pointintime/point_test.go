@@ -1,4 +1,4 @@
-package moment_test
+package pointintime_test
 
 import (
 	"testing"
@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"pgcdc/internal/store/moment"
+	"pgcdc/internal/store/pointintime"
 )
 
 func TestParse(t *testing.T) {
@@ -21,12 +21,12 @@ func TestParse(t *testing.T) {
 		"2d":                          "2026-03-08T12:00:00Z",
 		"0s":                          "2026-03-10T12:00:00Z",
 	} {
-		m, err := moment.Parse(text, now)
+		m, err := pointintime.Parse(text, now)
 		require.NoError(t, err, text)
 		assert.Equal(t, want, m.String())
 	}
 	for _, text := range []string{"", "0", "15", "-5m", "16/", "16/B374D848:3", "2026-01-31T09:00:00", "0001-01-01T00:00:00Z", "yesterday"} {
-		_, err := moment.Parse(text, now)
+		_, err := pointintime.Parse(text, now)
 		assert.ErrorContains(t, err, "fix: write it like", text)
 	}
 }

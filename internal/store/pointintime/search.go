@@ -1,4 +1,4 @@
-package moment
+package pointintime
 
 import (
 	"context"
@@ -16,8 +16,8 @@ func (p Partition) Search(ctx context.Context, lsn record.LSN) (int64, error) {
 	return b.offset, err
 }
 
-// sighting is what a search keeps of a record.
-type sighting struct {
+// recordInfo is what a search keeps of a record.
+type recordInfo struct {
 	offset int64
 	lsn    record.LSN
 	// committed is zero for a tombstone, which does not say.
@@ -33,8 +33,8 @@ const (
 	after
 )
 
-func byLSN(lsn record.LSN) func(*sighting) side {
-	return func(s *sighting) side {
+func byLSN(lsn record.LSN) func(*recordInfo) side {
+	return func(s *recordInfo) side {
 		if s.lsn < lsn {
 			return before
 		}
@@ -42,28 +42,29 @@ func byLSN(lsn record.LSN) func(*sighting) side {
 	}
 }
 
-// boundary is the last record before a point, or nil, and the offset that follows it.
-type boundary struct {
-	last   *sighting
+// searchResult is the last record before a point, or nil, and the offset that follows it.
+type searchResult struct {
+	last   *recordInfo
 	offset int64
 }
 
-// shortStretch is read through, since each probe would fetch the same batch again.
-const shortStretch = 512
+// scanBelow is the number of offsets at or below which a search reads them all, since
+// each further probe would fetch the same batch again.
+const scanBelow = 512
 
-// search halves the span. Most offsets may hold no record, being aborted,
+// search is a binary search of the span. Most offsets may hold no record, being aborted,
 // compacted away or markers, so a probe takes the first record that follows it.
-func (p Partition) search(ctx context.Context, judge func(*sighting) side) (boundary, error) {
-	b := boundary{offset: p.Span.First}
+func (p Partition) search(ctx context.Context, sideOf func(*recordInfo) side) (searchResult, error) {
+	b := searchResult{offset: p.Span.First}
 	for end := p.Span.End; b.offset < end; {
-		from, short := b.offset+(end-b.offset)/2, end-b.offset <= shortStretch
+		from, short := b.offset+(end-b.offset)/2, end-b.offset <= scanBelow
 		if short {
 			from = b.offset
 		}
-		err := p.sight(ctx, from, end, func(s *sighting) (more bool) {
-			verdict := judge(s)
+		err := p.scan(ctx, from, end, func(s *recordInfo) (more bool) {
+			verdict := sideOf(s)
 			if verdict == before {
-				b = boundary{s, s.offset + 1}
+				b = searchResult{s, s.offset + 1}
 			}
 			return verdict == unknown || verdict == before && short
 		})
@@ -77,10 +78,10 @@ func (p Partition) search(ctx context.Context, judge func(*sighting) side) (boun
 	return b, nil
 }
 
-// sight passes over records that have no position.
-func (p Partition) sight(ctx context.Context, from, to int64, each func(*sighting) (more bool)) error {
+// scan calls each for the records between two offsets, except those that have no position.
+func (p Partition) scan(ctx context.Context, from, to int64, each func(*recordInfo) (more bool)) error {
 	return p.Read(ctx, from, to, func(r kafka.Record, m emit.Message) (bool, error) {
-		s := &sighting{offset: r.Offset, lsn: m.Position.Commit, published: r.Time}
+		s := &recordInfo{offset: r.Offset, lsn: m.Position.Commit, published: r.Time}
 		if !m.Tombstone {
 			s.committed = time.UnixMicro(m.CommitTime)
 		}

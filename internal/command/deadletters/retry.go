@@ -1,4 +1,4 @@
-package letters
+package deadletters
 
 import (
 	"context"
@@ -16,37 +16,37 @@ import (
 	"pgcdc/record/fault"
 )
 
-// Outcome is what became of one table's letters.
+// Outcome is what became of one table's dead letters.
 type Outcome struct {
 	Table   string `json:"table"`
 	Retried int    `json:"retried"`
-	// Rejected is how many rows were turned away again.
+	// Rejected is how many rows broke the contract again.
 	Rejected int `json:"rejected"`
 }
 
-// pile is a table's letters, of each record key the last, without their rows.
-type pile map[string]topics.DeadLetter
+// byKey holds a table's latest dead letter for each record key, without its row.
+type byKey map[string]topics.DeadLetter
 
-// Retry has the running pipeline read the letters' rows again, as they are now.
-// A table that fails does not keep the others from their turn.
-func (b *Box) Retry(ctx context.Context, pipeline *control.Client) (outcomes []Outcome, err error) {
-	piles := map[record.Table]pile{}
-	err = b.List(ctx, func(l topics.DeadLetter) error {
-		if piles[l.Table] == nil {
-			piles[l.Table] = pile{}
+// Retry has the running pipeline read the dead letters' rows again, as they are now.
+// A table that fails does not stop the others from being retried.
+func (d *Topic) Retry(ctx context.Context, pipeline *control.Client) (outcomes []Outcome, err error) {
+	byTable := map[record.Table]byKey{}
+	err = d.List(ctx, func(l topics.DeadLetter) error {
+		if byTable[l.Table] == nil {
+			byTable[l.Table] = byKey{}
 		}
 		l.Row, l.Reasons = nil, nil
-		piles[l.Table][string(l.RecordKey())] = l
+		byTable[l.Table][string(l.RecordKey())] = l
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	var failures []error
-	for _, name := range slices.SortedFunc(maps.Keys(piles), record.Table.Compare) {
-		switch rejected, err := b.retry(ctx, pipeline, b.tables[name], piles[name]); {
+	for _, name := range slices.SortedFunc(maps.Keys(byTable), record.Table.Compare) {
+		switch rejected, err := d.retry(ctx, pipeline, d.tables[name], byTable[name]); {
 		case err == nil:
-			outcomes = append(outcomes, Outcome{name.String(), len(piles[name]), rejected})
+			outcomes = append(outcomes, Outcome{name.String(), len(byTable[name]), rejected})
 		case ctx.Err() != nil || errors.Is(err, control.ErrNotRunning):
 			return outcomes, err
 		default:
@@ -56,12 +56,12 @@ func (b *Box) Retry(ctx context.Context, pipeline *control.Client) (outcomes []O
 	return outcomes, errors.Join(failures...)
 }
 
-func (b *Box) retry(ctx context.Context, pipeline *control.Client, t *state.Table, letters pile) (rejected int, err error) {
-	batch, err := plan(t, letters)
+func (d *Topic) retry(ctx context.Context, pipeline *control.Client, t *state.Table, pending byKey) (rejected int, err error) {
+	batch, err := plan(t, pending)
 	if err != nil {
 		return 0, err
 	}
-	before, err := b.kafka.Offsets(ctx, b.topic)
+	before, err := d.kafka.Offsets(ctx, d.topic)
 	if err != nil {
 		return 0, err
 	}
@@ -70,14 +70,14 @@ func (b *Box) retry(ctx context.Context, pipeline *control.Client, t *state.Tabl
 			return 0, err
 		}
 	}
-	after, err := b.kafka.Offsets(ctx, b.topic)
+	after, err := d.kafka.Offsets(ctx, d.topic)
 	if err != nil {
 		return 0, err
 	}
 	again := map[string]bool{}
-	err = b.read(ctx, kafka.Span{First: before[0].End, End: after[0].End}, func(l topics.DeadLetter) error {
+	err = d.read(ctx, kafka.Span{First: before[0].End, End: after[0].End}, func(l topics.DeadLetter) error {
 		key := string(l.RecordKey())
-		if _, retried := letters[key]; retried || l.Table == t.Name && len(l.Key) == 0 && l.Op == record.Read {
+		if _, retried := pending[key]; retried || l.Table == t.Name && len(l.Key) == 0 && l.Op == record.Read {
 			again[key] = true
 		}
 		return nil
@@ -85,12 +85,13 @@ func (b *Box) retry(ctx context.Context, pipeline *control.Client, t *state.Tabl
 	return len(again), err
 }
 
-// plan turns letters into requests. A table without a key is copied once, and
-// only then are its letters withdrawn, by keys that belong to no topic.
-func plan(t *state.Table, letters pile) (batch []requests.Request, err error) {
+// plan turns dead letters into requests. A keyless table's rows cannot be read again one
+// by one, so it gets one snapshot. Its dead letters are withdrawn after that, by a request
+// that names no topic and has their positions as keys.
+func plan(t *state.Table, pending byKey) (batch []requests.Request, err error) {
 	keys, copies := map[string][]state.Key{}, false
-	for _, id := range slices.Sorted(maps.Keys(letters)) {
-		l := letters[id]
+	for _, id := range slices.Sorted(maps.Keys(pending)) {
+		l := pending[id]
 		switch v := t.History.Number(l.Version); {
 		case v == nil:
 			return nil, fault.Advise(fmt.Errorf("table %s has a letter of version %d, which is newer than its state", t.Name, l.Version),

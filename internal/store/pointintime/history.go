@@ -1,4 +1,4 @@
-package moment
+package pointintime
 
 import (
 	"context"
@@ -46,7 +46,8 @@ func Open(ctx context.Context, client *kafka.Client, st *state.State) (*History,
 		for _, name := range table.Topics() {
 			t := &topic{name: name, table: table, settings: existing[name].Settings}
 			t.versions = slices.DeleteFunc(slices.Clone(table.History), func(v *catalog.Version) bool { return v.Topic != name })
-			if h.topics = append(h.topics, t); existing[name].Partitions > 0 {
+			h.topics = append(h.topics, t)
+			if existing[name].Partitions > 0 {
 				group.Go(func() error { return t.open(ctx, client) })
 			}
 		}
@@ -82,38 +83,38 @@ func (h *History) Partitions(name string) []Partition {
 	return nil
 }
 
-// From is the LSN at which to start for all that was committed at or after m.
-func (h *History) From(ctx context.Context, m Moment) (record.LSN, error) {
-	if !m.IsTime() {
-		return m.LSN, nil
+// From is the LSN at which to start for all that was committed at or after point.
+func (h *History) From(ctx context.Context, point Point) (record.LSN, error) {
+	if !point.IsTime() {
+		return point.LSN, nil
 	}
-	last, _, err := h.Around(ctx, m.Time)
+	last, _, err := h.Around(ctx, point.Time)
 	return last + 1, err
 }
 
-// Through is the last LSN of all that was committed at or before m.
-func (h *History) Through(ctx context.Context, m Moment) (record.LSN, error) {
-	if !m.IsTime() {
-		return m.LSN, nil
+// Through is the last LSN of all that was committed at or before point.
+func (h *History) Through(ctx context.Context, point Point) (record.LSN, error) {
+	if !point.IsTime() {
+		return point.LSN, nil
 	}
-	last, _, err := h.Around(ctx, m.Time.Add(time.Nanosecond))
+	last, _, err := h.Around(ctx, point.Time.Add(time.Nanosecond))
 	return last, err
 }
 
 // Around places a time between two LSNs with nothing published in between. last
 // is the greatest that is known to be before it, or 0 if none is.
 func (h *History) Around(ctx context.Context, t time.Time) (last, next record.LSN, err error) {
-	cuts, err := h.cut(ctx, func(topic *topic) func(*sighting) side { return topic.byTime(t) })
+	partitions, err := h.searchAll(ctx, func(topic *topic) func(*recordInfo) side { return topic.byTime(t) })
 	if err != nil {
 		return 0, 0, err
 	}
 	next = h.state.Checkpoint.Resume().Commit
-	for _, c := range cuts {
-		if c.last != nil {
-			last = max(last, c.last.lsn)
+	for _, p := range partitions {
+		if p.last != nil {
+			last = max(last, p.last.lsn)
 		}
-		if c.next != nil {
-			next = min(next, c.next.lsn)
+		if p.next != nil {
+			next = min(next, p.next.lsn)
 		}
 	}
 	for _, topic := range h.topics {
@@ -128,11 +129,11 @@ func (h *History) Around(ctx context.Context, t time.Time) (last, next record.LS
 	return last, max(next, last+1), nil
 }
 
-// byTime goes by commit times. A flat topic's delete has none, but was committed
-// before it was published.
-func (t *topic) byTime(at time.Time) func(*sighting) side {
+// byTime places records by their commit times. A flat topic's delete has none, but it is
+// known to be before the time if it was published before it.
+func (t *topic) byTime(at time.Time) func(*recordInfo) side {
 	flat := slices.ContainsFunc(t.versions, func(v *catalog.Version) bool { return v.Flat })
-	return func(s *sighting) side {
+	return func(s *recordInfo) side {
 		switch {
 		case s.committed.IsZero() && flat && s.published.Add(time.Millisecond).Before(at):
 			return before

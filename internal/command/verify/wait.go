@@ -18,7 +18,8 @@ import (
 // once if the pipeline is not running.
 func (v *verifier) catchUp(ctx context.Context, name record.Table) (*state.Table, error) {
 	st, err := v.pipeline.CatchUp(ctx)
-	if v.stopped = errors.Is(err, control.ErrNotRunning); v.stopped {
+	v.stopped = errors.Is(err, control.ErrNotRunning)
+	if v.stopped {
 		st, err = v.states.Peek(ctx, v.kafka)
 	}
 	if err != nil {
@@ -32,7 +33,7 @@ func (v *verifier) catchUp(ctx context.Context, name record.Table) (*state.Table
 
 var errGone = fault.Advise(errors.New("the table is gone, or no longer selected"), "see pgcdc status")
 
-// open waits until the pipeline has seen the table as it is, and has no copy of it under way.
+// open waits until the pipeline has seen the table as it is, and has no backfill of it under way.
 func (v *verifier) open(ctx context.Context, name record.Table) (*source, error) {
 	const pause = 200 * time.Millisecond
 	patience := 2*v.cfg.WatchEvery + 30*time.Second
@@ -46,9 +47,11 @@ func (v *verifier) open(ctx context.Context, name record.Table) (*source, error)
 			return nil, err
 		}
 		working := !v.stopped && len(t.Problems) == 0
-		switch waits := working && time.Now().Before(deadline); {
+		waits := working && time.Now().Before(deadline)
+		switch {
 		case working && t.Copy != nil && t.Failure == "":
-			if deadline = time.Now().Add(patience); !told {
+			deadline = time.Now().Add(patience)
+			if !told {
 				slog.Info("waiting for the table's copy to end", "table", name)
 			}
 			told = true
@@ -98,8 +101,8 @@ func isKnown(now *catalog.Table, t *state.Table) bool {
 	return isReadable(now, t) && t.Fingerprint != nil && (t.Poll.Column != "" || !now.RepairSince(t.Fingerprint, t.History.OnTopic()).Needed())
 }
 
-// follow is catchUp in the course of a comparison, which a new version or a copy
-// ends. A polled source's copies are routine.
+// follow is catchUp during a comparison. It returns errChanged if the table has a new
+// version or a backfill has begun. A polled source's backfills are routine, and do not count.
 func (v *verifier) follow(ctx context.Context, s *source) (*state.Table, error) {
 	t, err := v.catchUp(ctx, s.state.Name)
 	if err == nil && (len(t.History) != len(s.state.History) || t.Copy != nil && s.state.Copy == nil && s.poll == nil) {

@@ -16,7 +16,7 @@ func appendHeader(dst []byte, keySize, valueSize int) []byte {
 
 const maxHeader = 2 * binary.MaxVarintLen64
 
-func cutEntry(data []byte) (key, value, rest []byte) {
+func splitEntry(data []byte) (key, value, rest []byte) {
 	keySize, n := binary.Uvarint(data)
 	valueSize, m := binary.Uvarint(data[n:])
 	data = data[n+m:]
@@ -24,9 +24,9 @@ func cutEntry(data []byte) (key, value, rest []byte) {
 	return data[:keySize:keySize], data[keySize:end:end], data[end:]
 }
 
-// A log is entries in memory. It holds no pointers, so it costs the garbage
+// An entryList holds entries in memory. They have no pointers, so they cost the garbage
 // collector nothing.
-type log struct {
+type entryList struct {
 	maxBytes, maxEntries int
 
 	data    []byte
@@ -40,12 +40,12 @@ type link struct {
 	next   uint32 // the next entry with the same key
 }
 
-func (l *log) holds(size int64, entries int) bool {
+func (l *entryList) holds(size int64, entries int) bool {
 	return size <= int64(l.maxBytes) && entries <= l.maxEntries
 }
 
 // add appends an entry if there is room for it.
-func (l *log) add(key, value []byte) bool {
+func (l *entryList) add(key, value []byte) bool {
 	size := len(l.data) + maxHeader + len(key) + len(value)
 	if !l.holds(int64(size), l.entries+1) {
 		return false
@@ -56,29 +56,29 @@ func (l *log) add(key, value []byte) bool {
 	return true
 }
 
-func (l *log) reserve(size int) {
+func (l *entryList) reserve(size int) {
 	if size > cap(l.data) {
 		l.data = append(make([]byte, 0, min(4*size, l.maxBytes)), l.data...)
 	}
 }
 
 // load replaces the entries with those of a file.
-func (l *log) load(file io.ReaderAt, size int64) error {
+func (l *entryList) load(file io.ReaderAt, size int64) error {
 	l.reserve(int(size))
 	l.data = l.data[:size]
 	_, err := file.ReadAt(l.data, 0)
 	return err
 }
 
-func (l *log) entry(i uint32) (key, value []byte, next uint32) {
-	key, value, _ = cutEntry(l.data[l.links[i].offset:])
+func (l *entryList) entry(i uint32) (key, value []byte, next uint32) {
+	key, value, _ = splitEntry(l.data[l.links[i].offset:])
 	return key, value, l.links[i].next
 }
 
 // chains links the entries of each key, and yields the first of each.
-func (l *log) chains() iter.Seq[uint32] {
+func (l *entryList) chains() iter.Seq[uint32] {
 	l.links = append(l.links[:0], link{})
-	for rest := l.data; len(rest) > 0; _, _, rest = cutEntry(rest) {
+	for rest := l.data; len(rest) > 0; _, _, rest = splitEntry(rest) {
 		l.links = append(l.links, link{offset: uint32(len(l.data) - len(rest))})
 	}
 	l.slots = resized(l.slots, 2<<bits.Len(uint(max(len(l.links)-2, 0))))
@@ -98,7 +98,7 @@ func (l *log) chains() iter.Seq[uint32] {
 }
 
 // slotOf finds the slot of an entry's key, or the free one that it should take.
-func (l *log) slotOf(seed maphash.Seed, i uint32) *uint32 {
+func (l *entryList) slotOf(seed maphash.Seed, i uint32) *uint32 {
 	key, _, _ := l.entry(i)
 	for at := maphash.Bytes(seed, key); ; at++ {
 		slot := &l.slots[at&uint64(len(l.slots)-1)]

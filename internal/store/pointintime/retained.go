@@ -1,4 +1,4 @@
-package moment
+package pointintime
 
 import (
 	"fmt"
@@ -10,56 +10,56 @@ import (
 	"pgcdc/internal/store/topics"
 )
 
-// Whole fails unless one of the pipeline's topics still has every record after
-// the cut. Compaction has then also spared each key's last record before it.
+// RequireRetained fails unless one of the pipeline's topics still has every record after
+// the boundary. Compaction has then also spared each key's last record before it.
 // The error is the cause alone, since the next step depends on the command.
-func (c *Cut) Whole(name string) error {
-	t := c.history.topicNamed(name)
+func (b *Boundary) RequireRetained(name string) error {
+	t := b.history.topicNamed(name)
 	following := t.table.History.Number(t.versions[len(t.versions)-1].Number + 1)
-	switch since := c.history.state.Source.Since; {
-	case c.lsn < since:
+	switch since := b.history.state.Source.Since; {
+	case b.lsn < since:
 		return fmt.Errorf("the topics have every change only from %s on", since)
-	case following != nil && following.Position.Commit < c.lsn && len(t.partitions) == 0:
+	case following != nil && following.Position.Commit < b.lsn && len(t.partitions) == 0:
 		return nil // the table had moved on
 	case len(t.partitions) == 0:
 		return fmt.Errorf("topic %s has been deleted", name)
-	case c.lsn < t.table.Refilled:
+	case b.lsn < t.table.Refilled:
 		return fmt.Errorf("the topic of %s was deleted, and has been filled again from %s on", t.table.Name, t.table.Refilled)
 	}
-	age := time.Since(latest(c.since, t.versions[0].Time))
-	for _, one := range c.cuts[name] {
-		if one.trimmed(age) {
-			return fmt.Errorf("partition %d of topic %s has lost its records before offset %d, which may include later changes", one.Index, name, one.Span.First)
+	age := time.Since(latest(b.since, t.versions[0].Time))
+	for _, p := range b.partitions[name] {
+		if p.trimmed(age) {
+			return fmt.Errorf("partition %d of topic %s has lost its records before offset %d, which may include later changes", p.Index, name, p.Span.First)
 		}
-		if one.compacted(age) {
+		if p.compacted(age) {
 			return fmt.Errorf("topic %s may have been compacted since then: it keeps every record only for %s (min.compaction.lag.ms)", name, t.lag())
 		}
 	}
 	return nil
 }
 
-// trimmed reports whether records after the cut, none older than age, may have
+// trimmed reports whether records after the boundary, none older than age, may have
 // been taken from the partition's start.
-func (c *cut) trimmed(age time.Duration) bool {
-	if c.Span.First == 0 || c.last != nil {
+func (b *partitionBoundary) trimmed(age time.Duration) bool {
+	if b.Span.First == 0 || b.last != nil {
 		return false
 	}
 	// If retention by time explains the loss, it took only what was older.
-	t, retention := c.topic, c.topic.duration("retention.ms")
+	t, retention := b.topic, b.topic.duration("retention.ms")
 	return !t.cleansBy("delete") || t.settings["retention.bytes"] != "-1" || age >= retention || time.Since(t.versions[0].Time) < retention
 }
 
-// compacted reports whether records after the cut, none older than age, may have been cleaned.
-func (c *cut) compacted(age time.Duration) bool {
-	if !c.topic.cleansBy("compact") || age < c.topic.lag() {
+// compacted reports whether records after the boundary, none older than age, may have been cleaned.
+func (b *partitionBoundary) compacted(age time.Duration) bool {
+	if !b.topic.cleansBy("compact") || age < b.topic.lag() {
 		return false
 	}
-	// A quiet partition is whole however old the cut, if the only offset before
-	// its first young record is the marker that ends a transaction.
-	if c.next == nil {
-		return c.Span.End-c.offset > 1
+	// However old the boundary is, nothing has been compacted if the next record is too
+	// young for that, and only a transaction's end marker lies between the two.
+	if b.next == nil {
+		return b.Span.End-b.offset > 1
 	}
-	return c.next.offset-c.offset > 1 || time.Since(c.next.published) >= c.topic.lag()
+	return b.next.offset-b.offset > 1 || time.Since(b.next.published) >= b.topic.lag()
 }
 
 func (t *topic) cleansBy(policy string) bool {

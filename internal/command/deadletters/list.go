@@ -1,5 +1,5 @@
-// Package letters reads the rows that a pipeline turned away, and has them tried again.
-package letters
+// Package deadletters lists the rows that broke their contract, and has the pipeline retry them.
+package deadletters
 
 import (
 	"context"
@@ -20,37 +20,37 @@ import (
 	"pgcdc/record/fault"
 )
 
-// Box is the dead letters of some of a pipeline's tables.
-type Box struct {
+// Topic is a pipeline's dead-letter topic, limited to some of its tables.
+type Topic struct {
 	kafka  *kafka.Client
 	topic  string
 	tables map[record.Table]*state.Table
 }
 
-// Open chooses the tables whose letters are wanted.
-func Open(client *kafka.Client, pipeline string, tables []*state.Table) *Box {
-	b := &Box{client, topics.DeadLetters(pipeline), map[record.Table]*state.Table{}}
+// Open chooses the tables whose dead letters are wanted.
+func Open(client *kafka.Client, pipeline string, tables []*state.Table) *Topic {
+	d := &Topic{client, topics.DeadLetters(pipeline), map[record.Table]*state.Table{}}
 	for _, t := range tables {
-		b.tables[t.Name] = t
+		d.tables[t.Name] = t
 	}
-	return b
+	return d
 }
 
-// List calls each for the letters that have not been withdrawn, oldest first.
-func (b *Box) List(ctx context.Context, each func(topics.DeadLetter) error) error {
-	spans, err := b.kafka.StableOffsets(ctx, b.topic)
-	if errors.Is(err, kafka.ErrNoTopic) { // it is made for the first letter
+// List calls each for the dead letters that have not been withdrawn, oldest first.
+func (d *Topic) List(ctx context.Context, each func(topics.DeadLetter) error) error {
+	spans, err := d.kafka.StableOffsets(ctx, d.topic)
+	if errors.Is(err, kafka.ErrNoTopic) { // it is made for the first dead letter
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return b.read(ctx, spans[0], each)
+	return d.read(ctx, spans[0], each)
 }
 
-// read goes over a span twice, so that it holds only the withdrawn keys.
-func (b *Box) read(ctx context.Context, span kafka.Span, each func(topics.DeadLetter) error) error {
+// read goes over a span twice, so that only the withdrawn keys are kept in memory.
+func (d *Topic) read(ctx context.Context, span kafka.Span, each func(topics.DeadLetter) error) error {
 	withdrawn := map[string]int64{}
-	err := b.kafka.Read(ctx, b.topic, 0, span.First, span.End, func(r kafka.Record) error {
+	err := d.kafka.Read(ctx, d.topic, 0, span.First, span.End, func(r kafka.Record) error {
 		if r.Value == nil {
 			withdrawn[string(r.Key)] = r.Offset
 		}
@@ -59,25 +59,26 @@ func (b *Box) read(ctx context.Context, span kafka.Span, each func(topics.DeadLe
 	if err != nil {
 		return err
 	}
-	return b.kafka.Read(ctx, b.topic, 0, span.First, span.End, func(r kafka.Record) error {
+	return d.kafka.Read(ctx, d.topic, 0, span.First, span.End, func(r kafka.Record) error {
 		if r.Value == nil || r.Offset < withdrawn[string(r.Key)] {
 			return nil
 		}
 		var letter topics.DeadLetter
-		switch err := json.Unmarshal(r.Value, &letter); {
+		err := json.Unmarshal(r.Value, &letter)
+		switch {
 		case letter.Format > topics.NoticeFormat:
-			return fault.Advise(fmt.Errorf("the letter at offset %d of %s has format %d", r.Offset, b.topic, letter.Format),
+			return fault.Advise(fmt.Errorf("the letter at offset %d of %s has format %d", r.Offset, d.topic, letter.Format),
 				"upgrade pgcdc")
 		case err != nil || letter.Format != topics.NoticeFormat:
-			slog.Warn("skipping a record that is no dead letter", "topic", b.topic, "offset", r.Offset)
-		case b.tables[letter.Table] != nil:
+			slog.Warn("skipping a record that is no dead letter", "topic", d.topic, "offset", r.Offset)
+		case d.tables[letter.Table] != nil:
 			return each(letter)
 		}
 		return nil
 	})
 }
 
-// JSON is a letter that names its table as the other reports do.
+// JSON is a dead letter for printing, with its table as one string, as in the other reports.
 func JSON(l topics.DeadLetter) any {
 	return struct {
 		Table string `json:"table"`
@@ -87,7 +88,7 @@ func JSON(l topics.DeadLetter) any {
 
 const longestValue = 40
 
-// Text is a letter for people: where it comes from, its reasons and its row.
+// Text is a dead letter for people: where it comes from, its reasons and its row.
 func Text(p screen.Palette, l topics.DeadLetter) string {
 	text := p.Paint(screen.Dim, screen.Time(l.Time)+" "+l.Position.String()) + "  " + screen.Safe(fmt.Sprintf("%s v%d", l.Table, l.Version))
 	if len(l.Key) > 0 {
