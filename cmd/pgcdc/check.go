@@ -9,6 +9,7 @@ import (
 	"pgcdc/internal/command/check"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/record/fault"
 )
 
 func init() {
@@ -16,9 +17,9 @@ func init() {
 	var against string
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Find what would stop or hurt the pipeline, and how to mend it",
+		Short: "Find what would stop or hurt the pipeline, and how to fix it",
 		Long: `Check looks at Postgres, Kafka, the registry, the settings and the sinks, and changes
-nothing. Each finding comes with the statement or setting that mends it. It exits
+nothing. Each finding comes with the statement or setting that fixes it. It exits
 with status 1 if any is an error.
 
 With --against it says instead what the schema of a migrated staging database would
@@ -45,7 +46,7 @@ the settings name and kafka.`,
 
 func checkAgainst(e *env, url string, asJSON bool) error {
 	if url == "" {
-		return wrongCall{errors.New("--against is empty\n  fix: give the URL of the staging database")}
+		return wrongCall{fault.Advise(errors.New("--against is empty"), "give the URL of the staging database")}
 	}
 	conn, err := config.ParsePostgres(url)
 	if err != nil {

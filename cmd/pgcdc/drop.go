@@ -9,6 +9,7 @@ import (
 
 	"pgcdc/internal/command/screen"
 	"pgcdc/internal/command/teardown"
+	"pgcdc/record/fault"
 )
 
 func init() {
@@ -22,7 +23,7 @@ that the settings name is never removed, and neither is a slot of another databa
 
 The topics are kept, and Kafka is not needed, unless --topics is given. Only its slot
 can show that a pipeline is stopped, so --topics refuses a server that lacks the
-slot or is behind the topics, as a clone is.`,
+slot or whose WAL ends before the topics do, as a clone's does.`,
 		Example: `  pgcdc drop
   pgcdc drop --topics --yes`,
 		Args: cobra.NoArgs,
@@ -37,7 +38,7 @@ slot or is behind the topics, as a clone is.`,
 				return nil
 			case yes:
 			case !screen.IsTerminal(os.Stdin):
-				return wrongCall{errors.New("nothing was removed, as there is no terminal to ask on\n  fix: add --yes")}
+				return wrongCall{fault.Advise(errors.New("nothing was removed, as there is no terminal to ask on"), "add --yes")}
 			case !screen.Confirm(e.ctx, "This cannot be undone. Remove them?"):
 				return errors.New("nothing was removed")
 			}
@@ -60,7 +61,8 @@ slot or is behind the topics, as a clone is.`,
 }
 
 func surveyDrop(e *env, withTopics, force bool) (*teardown.Plan, error) {
-	if err := e.cfg.Require("kafka"); withTopics && err != nil {
+	err := e.cfg.Require("kafka")
+	if withTopics && err != nil {
 		return nil, wrongCall{err}
 	}
 	db, err := e.postgres()

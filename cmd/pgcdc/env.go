@@ -10,6 +10,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
+	"pgcdc/record/fault"
 )
 
 // env is what a command works with. It connects on first use.
@@ -38,7 +39,7 @@ func (e *env) postgres() (_ *postgres.DB, err error) {
 
 func (e *env) state() (*state.State, error) { return state.Load(e.ctx, e.kafka, e.cfg.Name) }
 
-// pipelineClient is for asking the running pipeline for things.
+// pipelineClient makes a client that sends requests to the running pipeline.
 func (e *env) pipelineClient() (*control.Client, error) {
 	db, err := e.postgres()
 	if err != nil {
@@ -51,7 +52,7 @@ func (e *env) pipelineClient() (*control.Client, error) {
 func (e *env) tableName() (config.Pattern, error) {
 	name, err := config.ParsePattern(e.args[0])
 	if err == nil && !name.Explicit() {
-		err = fmt.Errorf("%s is a pattern\n  fix: name one table", name)
+		err = fault.Advise(fmt.Errorf("%s is a pattern", name), "name one table")
 	}
 	if err != nil {
 		return name, wrongCall{err}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"time"
 
@@ -44,7 +43,7 @@ warnings.`,
 	commands = append(commands, cmd)
 }
 
-// watchStatus goes on through outages, which is when it is most wanted.
+// watchStatus prints an error and keeps going, since a person watches most during an outage.
 func watchStatus(e *env, reporter *status.Reporter, asJSON bool) error {
 	for tick := time.Tick(2 * time.Second); ; {
 		report, err := reporter.Report(e.ctx)
@@ -55,7 +54,7 @@ func watchStatus(e *env, reporter *status.Reporter, asJSON bool) error {
 			screen.NewPage(os.Stdout)
 		}
 		if err != nil {
-			fmt.Fprintln(os.Stderr, "pgcdc:", screen.SafeLines(err.Error()))
+			printError(err)
 		} else if err := printReport(asJSON, report, report.Text(palette())); err != nil {
 			return err
 		}

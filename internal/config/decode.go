@@ -3,12 +3,16 @@ package config
 import (
 	"encoding"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"pgcdc/record/fault"
 )
 
 // decode stores a node in a key. Unlike yaml's own decoding it goes on after a
@@ -16,9 +20,10 @@ import (
 func (p *place) decode(node *yaml.Node, k key) {
 	p.node = resolve(node)
 	_, scalar := k.value.Addr().Interface().(encoding.TextUnmarshaler)
-	switch kind := k.value.Kind(); {
+	kind := k.value.Kind()
+	switch {
 	case !strings.HasPrefix(p.node.ShortTag(), "!!"):
-		p.refuse("YAML reads a leading ! as a tag\n  fix: put the value in quotes")
+		p.refuse(fault.Advise(errors.New("YAML reads a leading ! as a tag"), "put the value in quotes"))
 	case kind == reflect.Pointer:
 		p.decodePointer(k)
 	case isNull(p.node):
@@ -51,7 +56,8 @@ func (p *place) decodePointer(k key) {
 }
 
 func (p *place) refuseNull() {
-	p.refuse("expected a value, found null\n  fix: write a value, in quotes if it is the text null; a condition finds NULL with is_null: true")
+	p.refuse(fault.Advise(errors.New("expected a value, found null"),
+		"write a value, in quotes if it is the text null; a condition finds NULL with is_null: true"))
 }
 
 func (p *place) decodeStruct(section reflect.Value) {
@@ -71,23 +77,23 @@ func (p *place) decodeStruct(section reflect.Value) {
 
 func (e entry) refuseUnknown(known []string) {
 	if near := nearest(e.place.name, known); near != "" {
-		e.place.refuse("unknown key\n  fix: did you mean %s?", near)
+		e.place.refuse(fault.Advise(errors.New("unknown key"), fmt.Sprintf("did you mean %s?", near)))
 		return
 	}
 	if isNull(e.value) {
 		// In {password: a,b} the rest of the password is a key without a value.
 		e.place.name = "…"
 	}
-	e.place.refuse("unknown key\n  fix: use %s", either(known))
+	e.place.refuse(fault.Advise(errors.New("unknown key"), "use "+either(known)))
 }
 
 func (p *place) decodeMap(into reflect.Value) {
-	spelling := func(name string) string { return name }
+	normalize := func(name string) string { return name }
 	if into.Type() == reflect.TypeFor[map[string]Table]() {
-		spelling = tableKey
+		normalize = tableKey
 	}
 	into.Set(reflect.MakeMap(into.Type()))
-	for _, e := range p.entries(spelling) {
+	for _, e := range p.entries(normalize) {
 		value := reflect.New(into.Type().Elem()).Elem()
 		e.place.decode(e.value, key{value: value})
 		into.SetMapIndex(reflect.ValueOf(e.place.name), value)
@@ -106,19 +112,21 @@ type entry struct {
 	value *yaml.Node
 }
 
-// entries lists a mapping's pairs under the given spelling of their keys,
+// entries lists a mapping's pairs with their keys normalized,
 // followed by those that it merges with << and does not override.
-func (p *place) entries(spelling func(string) string) (entries []entry) {
+func (p *place) entries(normalize func(string) string) (entries []entry) {
 	seen := map[string]bool{}
 	for queue := []*yaml.Node{p.node}; len(queue) > 0; queue = queue[1:] {
 		mapping, lines := resolve(queue[0]), map[string]int{}
 		if mapping.Kind != yaml.MappingNode {
-			p.refuse("expected keys and values, found %s\n  fix: write \"key: value\", with a space after the colon", describe(mapping))
+			p.refuse(fault.Advise(fmt.Errorf("expected keys and values, found %s", describe(mapping)),
+				"write \"key: value\", with a space after the colon"))
 			continue
 		}
 		for pair := range slices.Chunk(mapping.Content, 2) {
-			value, name := resolve(pair[1]), spelling(resolve(pair[0]).Value)
-			switch first, duplicate := lines[name]; {
+			value, name := resolve(pair[1]), normalize(resolve(pair[0]).Value)
+			first, duplicate := lines[name]
+			switch {
 			case pair[0].ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
 				queue = slices.Insert(queue, 1, value.Content...)
 			case pair[0].ShortTag() == "!!merge":
@@ -126,7 +134,7 @@ func (p *place) entries(spelling func(string) string) (entries []entry) {
 			case duplicate:
 				again := *p.at(name)
 				again.line = pair[0].Line
-				again.refuse("given twice, first on line %d\n  fix: keep one", first)
+				again.refuse(fault.Advise(fmt.Errorf("given twice, first on line %d", first), "keep one"))
 			case !seen[name]:
 				seen[name], lines[name], p.at(name).line = true, pair[0].Line, pair[0].Line
 				entries = append(entries, entry{p.at(name), value})
@@ -146,7 +154,8 @@ func (p *place) decodeList(into reflect.Value) {
 		items = []*yaml.Node{p.node}
 	case yaml.ScalarNode:
 		for _, text := range listItem.FindAllString(p.node.Value, -1) {
-			if text = strings.TrimSpace(text); text != "" {
+			text = strings.TrimSpace(text)
+			if text != "" {
 				items = append(items, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text, Line: p.line})
 			}
 		}
@@ -154,7 +163,8 @@ func (p *place) decodeList(into reflect.Value) {
 	into.SetZero()
 	for i, node := range items {
 		item, value := p.item(i), reflect.New(into.Type().Elem()).Elem()
-		if item.line = node.Line; isNull(node) {
+		item.line = node.Line
+		if isNull(node) {
 			item.refuseNull()
 		} else {
 			item.decode(node, key{value: value})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 const patternPart = `\s*((?:[Uu]&)?"(?:[^"]|"")+"|[\pL\pM\pN_$*-]+)\s*`
@@ -30,7 +31,8 @@ type part struct {
 func ParsePattern(text string) (Pattern, error) {
 	parts := patternSyntax.FindStringSubmatch(text)
 	if parts == nil {
-		return Pattern{}, fmt.Errorf("%s is not a table name\n  fix: write it like orders, public.orders, public.* or '\"My Schema\".\"My Table\"'", show(text))
+		return Pattern{}, fault.Advise(fmt.Errorf("%s is not a table name", show(text)),
+			"write it like orders, public.orders, public.* or '\"My Schema\".\"My Table\"'")
 	}
 	if parts[1] == "" {
 		parts[1] = "public"
@@ -77,21 +79,21 @@ func (p Pattern) Match(t record.Table) bool { return p.name.match(t.Name) && p.s
 // Explicit reports whether the pattern has no wildcard.
 func (p Pattern) Explicit() bool { return !p.schema.wild() && !p.name.wild() }
 
-// Pick finds the one table that is meant: the one spelled exactly so, or else
+// Pick finds the one table that is meant: the one with exactly that name, or else
 // the only match.
 func (p Pattern) Pick(known []record.Table) (record.Table, error) {
 	matches := slices.DeleteFunc(slices.Clone(known), func(t record.Table) bool { return !p.Match(t) })
 	switch {
-	case p.Explicit() && slices.Contains(matches, p.spelled()):
-		return p.spelled(), nil
+	case p.Explicit() && slices.Contains(matches, p.asTyped()):
+		return p.asTyped(), nil
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
-		return record.Table{}, fmt.Errorf("%s is ambiguous\n  fix: write one of %s", p, listTables(matches))
+		return record.Table{}, fault.Advise(fmt.Errorf("%s is ambiguous", p), "write one of "+listTables(matches))
 	case len(known) == 0:
 		return record.Table{}, fmt.Errorf("no table matches %s: none is known", p)
 	}
-	return record.Table{}, fmt.Errorf("no table matches %s\n  fix: write one of %s", p, listTables(known))
+	return record.Table{}, fault.Advise(fmt.Errorf("no table matches %s", p), "write one of "+listTables(known))
 }
 
 func listTables(tables []record.Table) string {
@@ -106,11 +108,11 @@ func listTables(tables []record.Table) string {
 	return strings.Join(names, ", ")
 }
 
-func (p Pattern) spelled() record.Table {
+func (p Pattern) asTyped() record.Table {
 	return record.Table{Schema: p.schema.text, Name: p.name.text}
 }
 
-// folded is the one spelling of patterns that differ only in letter case.
+// folded is the common form of patterns that differ only in letter case.
 func (p Pattern) folded() Pattern { return Pattern{p.schema.folded(), p.name.folded()} }
 
 func (p part) folded() part {
@@ -141,7 +143,8 @@ func (p part) match(name string) bool {
 	}
 	for ok {
 		var literal string
-		if literal, rest, wild = strings.Cut(rest, "*"); !wild {
+		literal, rest, wild = strings.Cut(rest, "*")
+		if !wild {
 			return strings.HasSuffix(name, literal)
 		}
 		_, name, ok = strings.Cut(name, literal)

@@ -16,10 +16,11 @@ import (
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
-// Client asks one pipeline for things.
+// Client sends requests to one pipeline.
 type Client struct {
 	cfg    *config.Config
 	kafka  *kafka.Client
@@ -37,7 +38,7 @@ var ErrNotRunning = errors.New("is not running")
 
 const (
 	pollEvery = 50 * time.Millisecond
-	// patience is how long a pipeline may be away, recovering, before it counts as stopped.
+	// patience is how long a pipeline may be off its slot, reconnecting, before it counts as stopped.
 	patience = 15 * time.Second
 )
 
@@ -57,13 +58,14 @@ func (c *Client) Ask(ctx context.Context, r requests.Request, progress func(*sta
 		return err
 	}
 	_, err = c.await(ctx, func(s *state.State) (bool, error) {
-		switch t := s.Table(r.Table); {
+		t := s.Table(r.Table)
+		switch {
 		case s.Checkpoint.Control <= offset:
 			return false, nil
 		case r.Action == requests.Accept:
 			return true, nil
 		case t.Absent || len(t.History) == 0:
-			return false, fmt.Errorf("table %s is not being captured\n  fix: see pgcdc status", r.Table)
+			return false, fault.Advise(fmt.Errorf("table %s is not being captured", r.Table), "see pgcdc status")
 		case len(t.Problems) > 0:
 			return false, t.Problems[0]
 		default:
@@ -110,7 +112,7 @@ func (c *Client) await(ctx context.Context, done func(*state.State) (bool, error
 func (c *Client) requireRunning(ctx context.Context) error {
 	info, err := slot.Describe(ctx, c.db, c.cfg.Slot())
 	if err == nil && !info.Active {
-		return fmt.Errorf("pipeline %s %w\n  fix: start it with pgcdc run", c.cfg.Name, ErrNotRunning)
+		return fault.Advise(fmt.Errorf("pipeline %s %w", c.cfg.Name, ErrNotRunning), "start it with pgcdc run")
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/internal/mapping"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Since asks for the rows whose column is at or after a value.
@@ -17,19 +18,21 @@ type Since struct{ Column, Value string }
 // ParseSince reads COLUMN=VALUE.
 func ParseSince(text string) (*Since, error) {
 	column, value, ok := strings.Cut(text, "=")
-	if column = strings.TrimSpace(column); !ok || column == "" {
-		return nil, fmt.Errorf("--since %q is not COLUMN=VALUE\n  fix: write it like updated_at=2026-12-31T09:00:00Z", text)
+	column = strings.TrimSpace(column)
+	if !ok || column == "" {
+		return nil, fault.Advise(fmt.Errorf("--since %q is not COLUMN=VALUE", text), "write it like updated_at=2026-12-31T09:00:00Z")
 	}
 	return &Since{column, value}, nil
 }
 
-// filter runs a poll's predicate in the client. With no bounds it lets all through.
+// filter keeps the rows that --since asks for, comparing as a poll's cursor does. With no
+// bounds it keeps every row.
 type filter struct {
 	bounds map[*catalog.Version]bound
 	nulls  map[record.Table]int64
 }
 
-// bound is the least cursor that passes. A version without the column has no field.
+// bound is the least cursor that passes. field is -1 for a version without the column.
 type bound struct {
 	field int
 	least record.Cursor
@@ -46,12 +49,13 @@ func newFilter(since *Since, c *contents) (*filter, error) {
 		for _, v := range c.histories[name] {
 			b, err := boundOf(v, names, since.Value)
 			if err != nil {
-				return nil, fmt.Errorf("--since on table %s: %w\n  fix: correct the column or the value", name, err)
+				return nil, fault.Advise(fmt.Errorf("--since on table %s: %w", name, err), "correct the column or the value")
 			}
 			f.bounds[v], found = b, found || b.field >= 0
 		}
 		if !found {
-			return nil, fmt.Errorf("table %s has no column named %s\n  fix: correct --since, or name only the tables that have it", name, since.Column)
+			return nil, fault.Advise(fmt.Errorf("table %s has no column named %s", name, since.Column),
+				"correct --since, or name only the tables that have it")
 		}
 	}
 	return f, nil
@@ -69,7 +73,8 @@ func namesOf(column string, h catalog.History) []string {
 
 func boundOf(v *catalog.Version, names []string, value string) (b bound, err error) {
 	for _, name := range names {
-		if b.field = v.Schema.IndexOf(name); b.field >= 0 {
+		b.field = v.Schema.IndexOf(name)
+		if b.field >= 0 {
 			kind, err := record.CursorType(v.Schema.Field(b.field))
 			if err == nil {
 				b.least, err = record.ParseCursor(kind, value)
@@ -80,8 +85,8 @@ func boundOf(v *catalog.Version, names []string, value string) (b bound, err err
 	return b, nil
 }
 
-// apply filters in place. Whatever removes a key passes, since an earlier row of
-// that key may have.
+// apply filters in place. A change that removes a key is always kept, since an
+// earlier row with that key may have passed.
 func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Change {
 	if len(f.bounds) == 0 {
 		return changes
@@ -94,7 +99,7 @@ func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Cha
 	for _, c := range changes {
 		removes := c.Op == record.Delete || c.MovesKey(key)
 		if len(key) == 0 {
-			removes = f.passes(v, c.Before) // a log takes back only the rows that it has given
+			removes = f.passes(v, c.Before) // in a keyless table, remove only a row that was sent
 		}
 		switch adds := f.passes(v, c.After); {
 		case adds && len(key) == 0 && c.Op == record.Update && !removes:

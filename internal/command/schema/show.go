@@ -11,6 +11,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 )
 
 // Form is a way to show a version.
@@ -26,12 +27,12 @@ const (
 // ParseForm reads a form's name. The empty one lists the fields.
 func ParseForm(text string) (Form, error) {
 	if !slices.Contains([]Form{asFields, asAvro, asAvroKey, asFlink}, Form(text)) {
-		return "", fmt.Errorf("%q is not a form\n  fix: use avro, avro-key or flink", text)
+		return "", fault.Advise(fmt.Errorf("%q is not a form", text), "use avro, avro-key or flink")
 	}
 	return Form(text), nil
 }
 
-// Show spells one of a pipeline's versions in a form.
+// Show formats one of a pipeline's versions in a form.
 func Show(cfg *config.Config, s *state.State, v *catalog.Version, form Form) (string, error) {
 	switch form {
 	case asFlink:

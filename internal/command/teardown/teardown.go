@@ -16,6 +16,7 @@ import (
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
 
@@ -25,8 +26,8 @@ type Item struct {
 	remove           func(context.Context) error
 }
 
-// Plan is what there is to remove, in an order that can be broken off and taken
-// up again, and what has been found and stays.
+// Plan lists what will be removed and what will be kept. The items are in an order
+// that lets an interrupted removal be run again.
 type Plan struct {
 	Items []Item
 	Kept  []string
@@ -80,12 +81,12 @@ func (p *Plan) addSlot(ctx context.Context, cfg *config.Config, db *postgres.DB,
 }
 
 func running(cfg *config.Config, slot string) error {
-	return fmt.Errorf("pipeline %s is running: slot %s is in use\n  fix: stop pgcdc run, and its standbys", cfg.Name, slot)
+	return fault.Advise(fmt.Errorf("pipeline %s is running: slot %s is in use", cfg.Name, slot), "stop pgcdc run, and its standbys")
 }
 
-// AddTopics adds every topic of the pipeline, ahead of the slot that shows it to be
-// stopped. The state is the last of them, since it names the others.
-// With force it takes the caller's word that no pipeline runs on another server.
+// AddTopics adds every topic of the pipeline. They are removed before the slot, since only
+// the slot shows that the pipeline is stopped. The state topic goes last, since it names
+// the others. force skips the check that no pipeline is running on another server.
 func (p *Plan) AddTopics(ctx context.Context, cfg *config.Config, db *postgres.DB, client *kafka.Client, force bool) error {
 	s, err := state.NewReader(cfg.Name).Peek(ctx, client)
 	if err != nil {
@@ -151,7 +152,7 @@ func deleteTopic(ctx context.Context, cfg *config.Config, db *postgres.DB, clien
 }
 
 // requireOwnServer tells the source from a clone, which has the same identity and
-// on which the pipeline always looks stopped. Kafka cannot vouch for it instead:
+// on which the pipeline always looks stopped. Kafka cannot show it either:
 // a pipeline that is idle, or waiting out an outage, writes nothing there.
 func requireOwnServer(ctx context.Context, cfg *config.Config, db *postgres.DB, s *state.State) error {
 	var doubt string
@@ -165,8 +166,8 @@ func requireOwnServer(ctx context.Context, cfg *config.Config, db *postgres.DB, 
 	default:
 		return nil
 	}
-	return fmt.Errorf("nothing was removed, as pipeline %s may be running on another server: %s"+
-		"\n  fix: name the server that it reads in the setting postgres, or, if it is stopped everywhere, add --force", cfg.Name, doubt)
+	return fault.Advise(fmt.Errorf("nothing was removed, as pipeline %s may be running on another server: %s", cfg.Name, doubt),
+		"name the server that it reads in the setting postgres, or, if it is stopped everywhere, add --force")
 }
 
 // Remove carries the plan out, up to the first failure.

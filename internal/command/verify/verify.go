@@ -15,6 +15,7 @@ import (
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Options say what to compare.
@@ -23,9 +24,9 @@ type Options struct {
 	Tables []string
 	// Sinks compares with the tables' Postgres sinks instead of their topics.
 	Sinks bool
-	// SinkLag is how far a sink may be behind its topic.
+	// SinkLag is how far a sink may lag its topic.
 	SinkLag time.Duration
-	// Repair has the pipeline mend the topics' differences, and compares again.
+	// Repair has the pipeline fix the topics' differences, and compares again.
 	Repair bool
 }
 
@@ -66,9 +67,9 @@ func Run(ctx context.Context, cfg *config.Config, client *kafka.Client, db *post
 	case len(report.Results) > 0:
 		return report, nil
 	case v.Sinks:
-		return Report{}, errors.New("none of the tables has a Postgres sink\n  fix: list it under the table's setting sinks")
+		return Report{}, fault.Advise(errors.New("none of the tables has a Postgres sink"), "list it under the table's setting sinks")
 	}
-	return Report{}, errors.New("the pipeline publishes no table\n  fix: see pgcdc check")
+	return Report{}, fault.Advise(errors.New("the pipeline publishes no table"), "see pgcdc check")
 }
 
 func (v *verifier) choose(ctx context.Context) ([]*state.Table, error) {
@@ -81,7 +82,8 @@ func (v *verifier) choose(ctx context.Context) ([]*state.Table, error) {
 		return nil, err
 	}
 	if database != st.Source.Database {
-		return nil, fmt.Errorf("the topics come from database %q, not %q\n  fix: correct the setting postgres", st.Source.Database, database)
+		return nil, fault.Advise(fmt.Errorf("the topics come from database %q, not %q", st.Source.Database, database),
+			"correct the setting postgres")
 	}
 	if v.Repair {
 		if _, err := v.pipeline.CatchUp(ctx); err != nil {
@@ -125,8 +127,8 @@ func (v *verifier) verifyTopic(ctx context.Context, t *state.Table) *Result {
 	return second
 }
 
-// errChanged ends a comparison whose table was migrated, or is being copied.
-var errChanged = errors.New("the table kept being migrated or copied\n  fix: run pgcdc verify again later")
+// errChanged ends a comparison whose table was migrated, or has begun a backfill.
+var errChanged = fault.Advise(errors.New("the table kept being migrated or copied"), "run pgcdc verify again later")
 
 // attempt makes a comparison, and again if the table changes under it.
 func (v *verifier) attempt(ctx context.Context, name record.Table, against string, compare func(*source, *Result) error) *Result {
@@ -135,8 +137,9 @@ func (v *verifier) attempt(ctx context.Context, name record.Table, against strin
 		r := &Result{Table: name.String(), Against: against}
 		s, err := v.open(ctx, name)
 		if err == nil {
-			// A migration can look like anything, so it is ruled out before anything is believed.
-			if err = compare(s, r); (err != nil || r.count() > 0) && v.hasChanged(ctx, s) {
+			// A migration can cause any error or difference, so rule it out before reporting one.
+			err = compare(s, r)
+			if (err != nil || r.count() > 0) && v.hasChanged(ctx, s) {
 				err = errChanged
 			}
 		}

@@ -9,12 +9,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // ErrURL means that the server will refuse every connection made with this URL.
 var ErrURL = errors.New("the server does not take the URL")
 
-// explainConnect keeps, of pgx's failed attempts, those that name a cause.
+// explainConnect shortens pgx's list of failed attempts to those that show the cause,
+// and adds a fix if the URL is at fault.
 func explainConnect(err error) error {
 	failed, ok := errors.AsType[*pgconn.ConnectError](err)
 	if !ok {
@@ -40,9 +42,10 @@ func explainConnect(err error) error {
 	const unknownSetting, badValue, fixedSetting = "42704", "22023", "55P02"
 	switch {
 	case Is(err, unknownSetting, badValue, fixedSetting):
-		err = fmt.Errorf("%w: %w\n  fix: remove or correct that parameter in the URL or in PGOPTIONS", ErrURL, err)
+		err = fault.Permanent(fmt.Errorf("%w: %w", ErrURL, err), "remove or correct that parameter in the URL or in PGOPTIONS")
 	case !slices.ContainsFunc(causes, func(cause error) bool { return !refusedTLS(cause) }):
-		err = fmt.Errorf("%w: %w\n  fix: turn ssl on at the server, or on a network that you trust add sslmode=disable to the URL", ErrURL, err)
+		err = fault.Permanent(fmt.Errorf("%w: %w", ErrURL, err),
+			"turn ssl on at the server, or on a network that you trust add sslmode=disable to the URL")
 	}
 	return fmt.Errorf("connect to Postgres as %s: %w", record.Identifier(failed.Config.User), err)
 }
