@@ -8,14 +8,12 @@ import (
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/state"
 	"pgcdc/record/fault"
-	"pgcdc/slot"
 )
 
 // permanent also knows the errors of Postgres and TLS that waiting cannot heal.
 func permanent(err error) bool {
 	const badLogin, noDatabase, unsupported, notConfigured, limitReached = "28", "3D", "0A", "55000", "53400"
 	return fault.IsPermanent(err) || is[*tls.CertificateVerificationError](err) ||
-		errors.Is(err, state.ErrUnreadable) || errors.Is(err, postgres.ErrURL) || errors.Is(err, slot.ErrNotDirect) || errors.Is(err, slot.ErrIncomplete) ||
 		postgres.Is(err, badLogin, noDatabase, unsupported, notConfigured, limitReached, postgres.NoPrivilege)
 }
 

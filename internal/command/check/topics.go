@@ -13,6 +13,7 @@ import (
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
+	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record/fault"
@@ -117,17 +118,13 @@ func (s *survey) topicOf(ctx context.Context, t *catalog.Table, taken []string) 
 		return &neededTopic{spec: topics.TableSpec(s.cfg, name, keyed), table: t, keyed: keyed}, nil
 	}
 	v, d, err := plan(mapping.SettingsOf(s.cfg, t.Name), poll, t, history)
-	if err != nil || len(t.Problems) > 0 || d.Class != catalog.Breaking || !movesTopic(s.cfg, d) {
+	if err != nil || len(t.Problems) > 0 || migration.ActionFor(d, s.cfg.OnBreakingChange) != migration.NewTopic {
 		keyed := len(latest.Key) > 0
 		return &neededTopic{spec: topics.TableSpec(s.cfg, latest.Topic, keyed), table: t, stored: s.state.Tables[t.Name], keyed: keyed}, nil
 	}
 	name := topics.Name(s.cfg.Name, t.Name, latest.Generation+1, taken)
 	spec, err := topics.SuccessorSpec(ctx, s.cfg, s.kafka, latest, name, len(v.Key) > 0)
 	return &neededTopic{spec: spec, table: t, keyed: len(v.Key) > 0}, err
-}
-
-func movesTopic(cfg *config.Config, d catalog.Difference) bool {
-	return cfg.OnBreakingChange != config.Stop && (cfg.OnBreakingChange != config.BreakSameTopic || d.KeyChanged)
 }
 
 // checkCreation has the brokers validate the topics that are missing.

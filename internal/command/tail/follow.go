@@ -9,7 +9,6 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"pgcdc/emit/kafka"
-	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record/fault"
 )
@@ -65,7 +64,7 @@ func (t *tailer) catchUp(ctx context.Context, seen *int64, waiting bool) error {
 func retryUntilUp(ctx context.Context, attempt func() error) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt()
-		if fault.IsPermanent(err) || errors.Is(err, kafka.ErrNoTopic) || errors.Is(err, state.ErrUnreadable) {
+		if fault.IsPermanent(err) || errors.Is(err, kafka.ErrNoTopic) {
 			err = backoff.Permanent(err)
 		}
 		return struct{}{}, err
