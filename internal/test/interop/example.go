@@ -19,7 +19,7 @@ import (
 // root is the checkout.
 var root = func() string {
 	_, file, _, _ := runtime.Caller(0)
-	return filepath.Dir(file) + "/../../"
+	return filepath.Dir(file) + "/../../../"
 }()
 
 // Python returns the rows that the Python example prints for a topic.

@@ -11,6 +11,6 @@
   </properties>
   <build>
     <sourceDirectory>.</sourceDirectory>
-    <directory>../../../bin/policy</directory>
+    <directory>../../../../bin/policy</directory>
   </build>
 </project>
