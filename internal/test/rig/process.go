@@ -18,6 +18,9 @@ import (
 
 // Binary is the path of pgcdc, built with the race detector if the tests are.
 func (r *Rig) Binary() string {
+	if r.Program != "" {
+		return r.Program
+	}
 	path, err := binary()
 	require.NoError(r.T, err)
 	return path

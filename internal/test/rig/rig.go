@@ -33,6 +33,8 @@ type Rig struct {
 	Process *testbed.Process
 	// Listen is its address.
 	Listen string
+	// Program, if set, is the path of another build of pgcdc to run.
+	Program string
 
 	settings testbed.Settings
 	conn     *pgx.Conn
@@ -48,6 +50,12 @@ func New(t testing.TB) *Rig { t.Helper(); return On(t, nil, nil) }
 // On makes a rig on the given servers. Nil means the shared one.
 func On(t testing.TB, postgres *testbed.Postgres, kafka *testbed.Kafka) *Rig {
 	t.Helper()
+	return Named(t, fmt.Sprintf("p%d", rigs.Add(1)), postgres, kafka)
+}
+
+// Named is On with a chosen name, which no other rig on those servers may have had.
+func Named(t testing.TB, name string, postgres *testbed.Postgres, kafka *testbed.Kafka) *Rig {
+	t.Helper()
 	var err error
 	if postgres == nil {
 		postgres, err = sharedPostgres()
@@ -57,7 +65,6 @@ func On(t testing.TB, postgres *testbed.Postgres, kafka *testbed.Kafka) *Rig {
 		kafka, err = sharedKafka()
 		require.NoError(t, err)
 	}
-	name := fmt.Sprintf("p%d", rigs.Add(1))
 	r := &Rig{T: t, Name: name, Role: name + "_cdc", Postgres: postgres, Kafka: kafka, settings: kafka.Settings()}
 	r.Set("name", name).Set("postgres", r.RoleURL()).Set("tables", "public.*").Set("watch_every", "300ms").Allow("run", name)
 
