@@ -110,14 +110,44 @@ func TestWithoutTheFirstCopy(t *testing.T) {
 	r.Sync().Equal("public.t")
 }
 
+// holdPartition opens a transaction on a partition, so that a reader of committed
+// records cannot reach its end. Releasing it leaves no record.
+func holdPartition(r *rig.Rig, topic string, partition int32) (release func()) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(r.Kafka.DirectBrokers()...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.TransactionalID(r.Name+"-holder"), kgo.TransactionTimeout(2*rig.Patience))
+	require.NoError(r.T, err)
+	r.T.Cleanup(client.Close)
+	require.NoError(r.T, client.BeginTransaction())
+	record := &kgo.Record{Topic: topic, Partition: partition, Key: []byte("held"), Value: []byte("held")}
+	require.NoError(r.T, client.ProduceSync(r.T.Context(), record).FirstErr())
+	return func() { require.NoError(r.T, client.EndTransaction(r.T.Context(), kgo.TryAbort)) }
+}
+
 func TestTruncateOfManyPartitionsWithKills(t *testing.T) {
 	t.Parallel()
-	rows := rig.Scale(12_000, 500_000)
-	r := rig.New(t).Set("partitions", "4").SQL(createT).Start().SQL(fill("t", rows)).Sync().Stop()
-	r.SQL(`TRUNCATE t;` + fill("t", 10))
-	for range 2 {
-		r.Launch().AwaitRunning("it has committed", func() bool { return r.Metric("pgcdc_commits_total") >= 2 })
+	// The deletes of each partition must be more than one Kafka transaction holds.
+	rows, keyBytes := rig.Scale(6000, 500_000), rig.Scale(2000, 10)
+	insert := func(rows int) string {
+		return fmt.Sprintf(`INSERT INTO t SELECT lpad(g::text, %d, '0') FROM generate_series(1, %d) g`, keyBytes, rows)
+	}
+	r := rig.New(t).Set("partitions", "4").SQL(`CREATE TABLE t (id text PRIMARY KEY)`).Start().Sync().SQL(insert(rows)).Sync().Stop()
+	r.SQL(`TRUNCATE t;` + insert(10))
+	topic := r.Name + ".public.t"
+	tombstones := func() (byPartition [4]int) {
+		for _, record := range r.Records(topic) {
+			if record.Value == nil {
+				byPartition[record.Partition]++
+			}
+		}
+		return byPartition
+	}
+	// A TRUNCATE goes through the partitions in order, and waits at the one that is held.
+	for _, held := range []int32{1, 3} {
+		release := holdPartition(r, topic, held)
+		r.Launch().AwaitRunning("a part of the TRUNCATE is committed", func() bool { return tombstones()[held-1] > 0 })
 		r.Kill()
+		release()
+		require.Zero(t, tombstones()[held], "the kill must fall inside the TRUNCATE")
 	}
 	events := r.Start().Sync().Equal("public.t")
 	require.Equal(t, rows, countOps(events, "d"))

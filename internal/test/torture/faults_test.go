@@ -56,7 +56,7 @@ var faults = []fault{
 	{"snapshot", "snapshot", 8, func(b blow) error { return b.command("snapshot", pick(b.random, tables)) }},
 	{"verify --repair", "verify", 2, func(b blow) error { return b.command("verify", "--repair", pick(b.random, tables)) }},
 	{"repair of keys", "keys", 3, blow.repairKeys},
-	{"replay", "replay", 2, func(b blow) error { return b.command(b.replay()...) }},
+	{"replay", "replay", 2, blow.startReplay},
 }
 
 func (b blow) wait(atMost time.Duration) { time.Sleep(time.Duration(b.random.Int64N(int64(atMost)))) }
@@ -175,6 +175,13 @@ func (b blow) repairKeys() error {
 		return errMissed
 	}
 	return err
+}
+
+func (b blow) startReplay() error {
+	if b.fixReplayEnd(2*time.Second) != nil {
+		return errMissed
+	}
+	return b.command(b.replay()...)
 }
 
 // command may fail among the other faults, or be killed, but must not crash.

@@ -4,6 +4,7 @@ package torture
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -21,6 +23,7 @@ import (
 
 	"pgcdc/internal/test/rig"
 	"pgcdc/internal/test/testbed"
+	"pgcdc/record"
 )
 
 // cluster is the servers that the seeds of a run share.
@@ -48,6 +51,8 @@ type trial struct {
 	client   *kgo.Client
 	admin    *kadm.Client
 	startLSN string
+	// replayEnd needs no lock, since only one replay runs at a time.
+	replayEnd record.LSN
 
 	mu     sync.Mutex
 	busy   map[string]bool // by target
@@ -114,7 +119,8 @@ func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 	}
 	if !leader.process.Load().Exited() {
 		v.judge(leader.lead().Sync(), ledger.committed(tr.Rig))
-		v.judgeReplay(tr.Rig, tr.replay())
+		require.NoError(tr.T, tr.fixReplayEnd(rig.Patience))
+		v.judgeReplay(tr.Rig, tr.replay(), uint64(tr.replayEnd))
 	}
 	leader.process.Load().Kill()
 	tr.deleteTopics()
@@ -123,7 +129,24 @@ func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 
 // replay is the one command that every replay runs, so that each resumes the one before.
 func (tr *trial) replay() []string {
-	return []string{"replay", "--from", tr.startLSN, "--prefix", tr.Name + "-redo", "accounts"}
+	return []string{"replay", "--from", tr.startLSN, "--to", tr.replayEnd.String(), "--prefix", tr.Name + "-redo", "accounts"}
+}
+
+// fixReplayEnd chooses the end of the range before the first replay. Postgres
+// gives it, since a replay that lost its tail would misreport its own end.
+func (tr *trial) fixReplayEnd(patience time.Duration) error {
+	if tr.replayEnd != 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(tr.T.Context(), patience)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, tr.URL())
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	// A crash of Postgres cannot take back what is flushed.
+	return conn.QueryRow(ctx, `SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint`).Scan((*uint64)(&tr.replayEnd))
 }
 
 // storm mostly lets the pipeline publish again before the next fault, since one

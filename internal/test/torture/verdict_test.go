@@ -23,7 +23,8 @@ const (
 	reordered  = "reordered"  // it follows the change that replaced it, or a later position
 	invented   = "invented"   // a record is of no committed change
 	stale      = "stale"      // a copied row is not the last that was streamed
-	corrupt    = "corrupt"    // a large value is wrong and unmarked, or a record is misplaced
+	corrupt    = "corrupt"    // a large value is wrong, or a record is misplaced
+	excused    = "excused"    // a value that Postgres sent is marked as reread or unavailable
 	unbalanced = "unbalanced" // the accounts do not add up at a commit LSN
 	unequal    = "unequal"    // a topic does not fold to its table
 	stopped    = "stopped"    // pgcdc exited by itself
@@ -72,6 +73,7 @@ func (v *verdict) judge(r *rig.Rig, committed map[change]int) {
 		events := r.Events("public." + table)
 		v.checkDelivery(table, events)
 		v.checkRows(table, events, published)
+		v.checkBodies(table, events)
 		if table == "accounts" {
 			v.checkBalances(events)
 		}
@@ -84,32 +86,35 @@ func (v *verdict) judge(r *rig.Rig, committed map[change]int) {
 	v.checkLedger(committed, published)
 }
 
-// judgeReplay finishes a replay that faults may have broken off. Up to its end, it
-// must have exactly the changes of the live topic.
-func (v *verdict) judgeReplay(r *rig.Rig, command []string) {
+// judgeReplay finishes a replay that faults may have broken off.
+func (v *verdict) judgeReplay(r *rig.Rig, command []string, end uint64) {
 	if result := r.Try(command...); result.Status != 0 {
 		v.count(stopped, 1, "the replay: %s", tail(result.Err))
 		return
 	}
 	events, err := r.Reader().Read(r.T.Context(), r.Name+"-redo.public.accounts")
-	if errors.Is(err, audit.ErrNoTopic) { // it began before the first transfer
-		return
+	if !errors.Is(err, audit.ErrNoTopic) { // a range without changes makes no topic
+		require.NoError(r.T, err)
 	}
-	require.NoError(r.T, err)
 	v.checkDelivery("the replay", events)
-	replayed, end := map[change]int{}, audit.Position{}
-	for _, e := range events {
-		if replayed[changeOf("accounts", e)]++; e.Position.Compare(end) > 0 {
-			end = e.Position
-		}
+	v.checkReplay(r.Events("public.accounts"), events, end)
+}
+
+// checkReplay requires exactly the changes of the live topic, through the LSN end.
+func (v *verdict) checkReplay(live, replay []audit.Event, end uint64) {
+	replayed := map[change]int{}
+	for _, e := range replay {
+		replayed[changeOf("accounts", e)]++
 	}
-	for _, e := range r.Events("public.accounts") {
-		if c := changeOf("accounts", e); e.Op != "r" && e.Position.LSN <= end.LSN {
-			v.checked["replayed changes"]++
-			v.count(lost, 1-replayed[c], "%v in the replay", c)
-			v.count(duplicated, replayed[c]-1, "%v in the replay", c)
-			delete(replayed, c)
+	for _, e := range live {
+		if e.Op == "r" || e.Position.LSN > end {
+			continue
 		}
+		c := changeOf("accounts", e)
+		v.checked["replayed changes"]++
+		v.count(lost, 1-replayed[c], "%v in the replay", c)
+		v.count(duplicated, replayed[c]-1, "%v in the replay", c)
+		delete(replayed, c)
 	}
 	v.count(invented, len(replayed), "in the replay: %v", replayed)
 }
@@ -141,7 +146,6 @@ func (v *verdict) checkRows(table string, events []audit.Event, published map[ch
 			continue
 		}
 		c := changeOf(table, e)
-		v.checkBody(c, e)
 		if e.Op == "r" {
 			v.checked["copied rows"]++
 			// Compaction may remove a change between two reads of the topic.
@@ -160,16 +164,61 @@ func (v *verdict) checkRows(table string, events []audit.Event, published map[ch
 	}
 }
 
-func (v *verdict) checkBody(c change, e audit.Event) {
-	body, _ := e.After["body"].(string)
-	switch {
-	case slices.Contains(e.Reread, "body"):
-		v.checked["marked reread"]++
-	case slices.Contains(e.Unavailable, "body"):
-		v.checked["marked unavailable"]++
-	case e.After["digest"] != nil && e.After["digest"] != fmt.Sprintf("%x", md5.Sum([]byte(body))):
-		v.count(corrupt, 1, "the body of %v at %s", c, e.Position)
+// checkBodies holds each body against its digest. A body that is marked as reread
+// or unavailable cannot be judged that way, so the marks are bounded instead: only
+// a change that left a large body alone may have one, since Postgres sends all others.
+func (v *verdict) checkBodies(table string, events []audit.Event) {
+	written, small := map[string]bool{}, map[string]bool{} // by digest
+	for _, e := range events {
+		written[text(e.After, "digest")] = true
+		if body := text(e.After, "body"); len(body) == 2*md5.Size {
+			small[digestOf(body)] = true
+		}
 	}
+	for _, e := range events {
+		c, body, digest := changeOf(table, e), text(e.After, "body"), text(e.After, "digest")
+		reread, unavailable := slices.Contains(e.Reread, "body"), slices.Contains(e.Unavailable, "body")
+		switch {
+		case !reread && !unavailable:
+			if digest != "" && digest != digestOf(body) {
+				v.count(corrupt, 1, "the body of %v at %s", c, e.Position)
+			}
+		case e.Op == "r" || digest == "" || small[digest] || wroteBody(c.stamp, digest):
+			v.count(excused, 1, "the body of %v at %s", c, e.Position)
+		case unavailable:
+			v.checked["marked unavailable"]++
+			if e.After["body"] != nil {
+				v.count(corrupt, 1, "the unavailable body of %v at %s is not null", c, e.Position)
+			}
+		default:
+			v.checked["marked reread"]++
+			// Compaction may have removed the change that wrote the newer body.
+			if !written[digestOf(body)] && table != "compacted" {
+				v.count(corrupt, 1, "no change wrote the reread body of %v at %s", c, e.Position)
+			}
+		}
+	}
+}
+
+func text(row audit.Row, column string) string {
+	s, _ := row[column].(string)
+	return s
+}
+
+func digestOf(body string) string { return fmt.Sprintf("%x", md5.Sum([]byte(body))) }
+
+// bodyOf is the SQL function private.body.
+func bodyOf(stamp int64, parts int) string {
+	var body strings.Builder
+	for part := range parts {
+		body.WriteString(digestOf(fmt.Sprintf("%d/%d", stamp, part+1)))
+	}
+	return body.String()
+}
+
+// wroteBody reports whether the statement with a stamp made the body with a digest.
+func wroteBody(stamp int64, digest string) bool {
+	return slices.ContainsFunc(bodyParts, func(parts int) bool { return digestOf(bodyOf(stamp, parts)) == digest })
 }
 
 // checkBalances merges the partitions by position. All accounts open at 0.

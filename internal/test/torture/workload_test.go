@@ -34,6 +34,9 @@ INSERT INTO keyless (id, stamp) SELECT -g, 1 FROM generate_series(1, 200) g`
 
 const keySpace = 300
 
+// bodyParts are the sizes of the bodies that statements write, in parts of 32 bytes.
+var bodyParts = []int{1, 1, 1, 1, 1, 150, 150, 600}
+
 var tables = []string{"accounts", "items", "emptied", "migrated", "keyless", "compacted"}
 
 // statement is SQL that returns (id, stamp) for each row that it writes, and
@@ -82,7 +85,7 @@ func (s statement) render(random *rand.Rand, stamp int64) (table, sql string) {
 	return table, strings.NewReplacer(
 		":table", table, ":stamp", strconv.FormatInt(stamp, 10),
 		":id", strconv.Itoa(id), ":other", strconv.Itoa((id+1+random.IntN(keySpace-1))%keySpace),
-		":parts", pick(random, []string{"1", "1", "1", "1", "1", "150", "150", "600"}),
+		":parts", strconv.Itoa(pick(random, bodyParts)),
 	).Replace(s.sql)
 }
 
