@@ -1,5 +1,5 @@
-// Package torture tries to break pgcdc's promises. Its tests need the build tag
-// torture, and are run by make torture, torture-planted, scale and soak.
+// Package torture tries to break pgcdc's promises. The tests that start servers need
+// the build tag torture, and are run by make torture, torture-planted, scale and soak.
 //
 // Writers stamp each change with a value that is never used again, and note it
 // in a ledger. Faults strike meanwhile. Afterwards an independent client reads

@@ -15,11 +15,8 @@ import (
 	"pgcdc/internal/test/rig"
 )
 
-const (
-	root = "../../.."
-	// roundTrip is that from pgcdc to Postgres and to each broker.
-	roundTrip = 2 * time.Millisecond
-)
+// roundTrip is that from pgcdc to Postgres and to each broker.
+const roundTrip = 2 * time.Millisecond
 
 var (
 	seeds    = flag.String("seeds", "1", "seeds to run, such as 7, 1-20 or 3,9")
