@@ -9,10 +9,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pgcdc/internal/test/rig"
+	"pgcdc/internal/test/testbed"
 )
 
 // playTo runs the story, and requires that it leaves no server's files behind.
 func playTo(ctx context.Context, t *testing.T, n *narrator) error {
+	testbed.SkipIfShort(t)
 	binary := (&rig.Rig{T: t}).Binary()
 	// Root's Postgres runs as another user, who cannot enter the test's own folder.
 	scratch, err := os.MkdirTemp("", "pgcdc-demo-")

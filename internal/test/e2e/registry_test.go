@@ -26,6 +26,7 @@ type faultyRegistry struct {
 }
 
 func startRegistry(t *testing.T) *faultyRegistry {
+	testbed.SkipIfShort(t)
 	registry, err := testbed.StartRegistry()
 	require.NoError(t, err)
 	t.Cleanup(registry.Stop)

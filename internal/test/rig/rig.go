@@ -56,6 +56,7 @@ func On(t testing.TB, postgres *testbed.Postgres, kafka *testbed.Kafka) *Rig {
 // Named is On with a chosen name, which no other rig on those servers may have had.
 func Named(t testing.TB, name string, postgres *testbed.Postgres, kafka *testbed.Kafka) *Rig {
 	t.Helper()
+	testbed.SkipIfShort(t)
 	var err error
 	if postgres == nil {
 		postgres, err = sharedPostgres()

@@ -3,6 +3,7 @@
 // The tests of one package share one Postgres and one Kafka. Each has its own
 // database and pipeline, so they can run in parallel. pgcdc reaches both servers
 // over verified TLS, and Postgres as a role with the manual's least grants.
+// Under go test -short, a test is skipped when it asks for a rig or a server.
 package rig
 
 import (
@@ -83,6 +84,7 @@ func StartKafka(options testbed.KafkaOptions) (*testbed.Kafka, error) {
 // OwnPostgres starts a server for one test, which may then stop or break it.
 func OwnPostgres(t testing.TB, options testbed.PostgresOptions) *testbed.Postgres {
 	t.Helper()
+	testbed.SkipIfShort(t)
 	server, err := StartPostgres(options)
 	require.NoError(t, err)
 	t.Cleanup(server.Stop)
@@ -92,6 +94,7 @@ func OwnPostgres(t testing.TB, options testbed.PostgresOptions) *testbed.Postgre
 // OwnKafka starts a cluster for one test.
 func OwnKafka(t testing.TB, options testbed.KafkaOptions) *testbed.Kafka {
 	t.Helper()
+	testbed.SkipIfShort(t)
 	cluster, err := StartKafka(options)
 	require.NoError(t, err)
 	t.Cleanup(cluster.Stop)

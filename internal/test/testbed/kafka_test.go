@@ -24,6 +24,7 @@ import (
 
 func startKafka(t *testing.T, options testbed.KafkaOptions) *testbed.Kafka {
 	t.Helper()
+	testbed.SkipIfShort(t)
 	kafka, err := testbed.StartKafka(options)
 	require.NoError(t, err)
 	t.Cleanup(kafka.Stop)

@@ -12,6 +12,7 @@ import (
 
 func startPostgres(t *testing.T, options testbed.PostgresOptions) *testbed.Postgres {
 	t.Helper()
+	testbed.SkipIfShort(t)
 	pg, err := testbed.StartPostgres(options)
 	require.NoError(t, err)
 	t.Cleanup(pg.Stop)
@@ -50,6 +51,7 @@ func TestPostgresKeepsItsDataUntilStop(t *testing.T) {
 }
 
 func TestPostgresReportsABadSetting(t *testing.T) {
+	testbed.SkipIfShort(t)
 	_, err := testbed.StartPostgres(testbed.PostgresOptions{Settings: map[string]string{"wal_level": "high"}})
 	require.ErrorContains(t, err, `invalid value for parameter "wal_level"`)
 }

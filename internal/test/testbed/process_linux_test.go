@@ -15,6 +15,7 @@ import (
 )
 
 func TestServerDiesWithItsParentAndNoSooner(t *testing.T) {
+	testbed.SkipIfShort(t)
 	if os.Getenv("PGCDC_TEST_PARENT") != "" {
 		started := make(chan *testbed.Postgres)
 		go func() {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestRegistryTakesASchema(t *testing.T) {
+	testbed.SkipIfShort(t)
 	registry, err := testbed.StartRegistry()
 	require.NoError(t, err)
 	defer registry.Stop()

@@ -42,6 +42,7 @@ type bench struct {
 
 func managed(t *testing.T, scripts ...string) *bench {
 	t.Parallel()
+	testbed.SkipIfShort(t)
 	cluster, err := managedKafka()
 	require.NoError(t, err)
 	return on(t, cluster, scripts...)

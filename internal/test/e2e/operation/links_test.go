@@ -39,6 +39,7 @@ func TestLibpqsParameters(t *testing.T) {
 }
 
 func TestServerWithoutTLS(t *testing.T) {
+	testbed.SkipIfShort(t)
 	t.Parallel()
 	server, err := testbed.StartPostgres(testbed.PostgresOptions{})
 	require.NoError(t, err)

@@ -3,6 +3,7 @@ package audit_test
 import (
 	"encoding/binary"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log"
 	"net/http"
@@ -30,6 +31,11 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		m.Run()
+		return
+	}
 	if err := runWithServers(m); err != nil {
 		log.Fatal(err)
 	}
@@ -103,6 +109,7 @@ type topic struct {
 
 func newTopic(t *testing.T, partitions int32, configs map[string]*string) topic {
 	t.Helper()
+	testbed.SkipIfShort(t)
 	topic := topic{t: t, name: fmt.Sprint("topic-", lastID.Add(1))}.producer()
 	_, err := kadm.NewClient(topic.Client).CreateTopic(t.Context(), partitions, 1, configs, topic.name)
 	require.NoError(t, err)
@@ -140,6 +147,7 @@ func lines[T fmt.Stringer](values []T) (lines []string) {
 // connect runs sql in a schema of the test's own.
 func connect(t *testing.T, sql string) *pgx.Conn {
 	t.Helper()
+	testbed.SkipIfShort(t)
 	conn, err := pgx.Connect(t.Context(), postgres.URL("postgres", "postgres"))
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close(t.Context()) })

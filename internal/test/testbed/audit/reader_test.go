@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"pgcdc/internal/test/testbed"
 	"pgcdc/internal/test/testbed/audit"
 )
 
@@ -83,6 +84,7 @@ func TestReaderRefusesWhatBreaksTheFormat(t *testing.T) {
 }
 
 func TestReaderTellsAMissingTopicFromAnEmptyOne(t *testing.T) {
+	testbed.SkipIfShort(t)
 	_, err := reader.Read(t.Context(), "missing")
 	require.ErrorIs(t, err, audit.ErrNoTopic)
 	require.Empty(t, newTopic(t, 2, nil).read())
