@@ -111,8 +111,9 @@ func (t *Table) load(existing map[string]kafka.Topic) error {
 			return err
 		}
 	}
-	// Versions do not store the setting poll, so a polled source is looked at in any case.
-	if t.Phase() == Confirmed && !t.Polled() {
+	// The watcher looks at a polled source in any case, since versions do not store the
+	// setting poll. It also looks for a partition that only the stream has shown.
+	if t.Phase() == Confirmed && !t.Polled() && !t.stored.HasLeafBeyond(t.stored.Fingerprint) {
 		t.lastFinding = &catalog.Table{Fingerprint: *t.stored.Fingerprint}
 	}
 	t.tellWatcher()

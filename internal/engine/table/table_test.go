@@ -181,3 +181,22 @@ func TestPipelineStopsJustBeforeARowThatItCannotPublish(t *testing.T) {
 	sketch.Records(t, s.client, "shop.public.t", func(kafka.Record) { published++ })
 	require.Equal(t, 1, published)
 }
+
+// The partition may be dropped before the watcher sees it, which leaves the catalog
+// just as the fingerprint has it.
+func TestPartitionThatOnlyTheStreamSawIsLookedForAfterARestart(t *testing.T) {
+	s := newStage(t)
+	restart := func() *Table {
+		require.NoError(t, s.set.env.Writer.CommitNow())
+		s.start()
+		return s.set.Get(sketch.Name)
+	}
+	require.NoError(t, s.find(sketch.Table(t, "id:int* partition=7"), true))
+	table := restart()
+	require.NotNil(t, table.lastFinding)
+
+	table.Attach(8, s.advance().Position.Commit)
+	require.Nil(t, restart().lastFinding)
+	require.NoError(t, s.find(sketch.Table(t, "id:int* partition=7"), true))
+	require.Contains(t, s.describe(), "backfill: a partition was detached or dropped")
+}

@@ -39,7 +39,7 @@ func (p Policy) addRepairs(d *Decision, known *state.Table, seen Sighting) {
 	case seen.EarlierRows == RowsAbsent:
 		d.SweepIfUsed = len(d.Version.Key) > 0 || len(known.History) == 0
 	}
-	if !silent.Prune && lostLeaf(known, seen.Fingerprint) {
+	if !silent.Prune && known.HasLeafBeyond(seen.Fingerprint) {
 		silent = silent.And(catalog.Repair{Reason: "a partition was detached or dropped", Prune: true})
 	}
 	d.add(silent)
@@ -70,15 +70,4 @@ func keyOrder(shape *catalog.Shape) (columns []catalog.Column) {
 		columns = append(columns, catalog.Column{Number: c.Number, Collation: c.Collation, Type: catalog.Type{OID: c.Type.OID}})
 	}
 	return columns
-}
-
-// lostLeaf also finds a partition that came and went between two fingerprints.
-func lostLeaf(known *state.Table, now *catalog.Fingerprint) bool {
-	attached := state.LeavesOf(now)
-	for oid, spans := range known.Leaves {
-		if spans.Open() && !attached[oid] {
-			return true
-		}
-	}
-	return false
 }

@@ -63,3 +63,15 @@ func LeavesOf(f *catalog.Fingerprint) map[uint32]bool {
 	}
 	return leaves
 }
+
+// HasLeafBeyond reports whether the table counts as having a partition that a fingerprint
+// lacks. That may be one that came and went between two fingerprints.
+func (t *Table) HasLeafBeyond(f *catalog.Fingerprint) bool {
+	attached := LeavesOf(f)
+	for oid, spans := range t.Leaves {
+		if spans.Open() && !attached[oid] {
+			return true
+		}
+	}
+	return false
+}
