@@ -65,7 +65,7 @@ func TestManualRecopy(t *testing.T) {
 func TestWatcherCostsAFixedNumberOfQueries(t *testing.T) {
 	t.Parallel()
 	server := rig.OwnPostgres(t, testbedSettings("log_statement", "all"))
-	r := rig.On(t, server, nil).SQL(createT).Start().Sync()
+	r := rig.On(t, server, nil).Set("drift_every", "0").SQL(createT).Start().Sync() // the check for drift reads the catalog too
 	betweenPolls := func() (queries int) {
 		r.Sync()
 		const first = "pubtruncate" // each poll starts by reading the publication

@@ -19,7 +19,11 @@ type edit struct{ old, planted string }
 var (
 	// pgcdc would notice the gap that this leaves, so that check goes too.
 	acknowledgeEarly = []edit{
-		{"s.emitter.Begin(s.ctx)", "s.stream.Acknowledge(c.sending.Resume().Commit); s.emitter.Begin(s.ctx)"},
+		{"if err := l.writer.CommitIfDue(time.Now(), moreComing); err != nil {", `
+			err = l.writer.CommitIfDue(time.Now(), moreComing)
+			l.stream.Acknowledge(l.writer.State().Checkpoint.Resume().Commit)
+			if err != nil {`},
+		{"m.stream.Acknowledge(committed)", ""},
 		{"info.Confirmed > resume {", "false {"},
 	}
 	resendAfterError = []edit{{"p.err = p.commit(ctx, t)", `
@@ -38,12 +42,20 @@ var (
 	noVisibilityRule = []edit{{"if len(r.changed) == 0 {", "if true {"}}
 	// This drops only the keys that were streamed between a chunk's two watermarks.
 	twoWatermarks = []edit{
-		{"func (s *Source) awaitWriters(ctx context.Context) error {", `
-			func (s *Source) awaitWriters(context.Context) error { return nil }
-			func (s *Source) unused(ctx context.Context) error {`},
+		{"func (s *source) awaitWriters(ctx context.Context) error {", `
+			func (s *source) awaitWriters(context.Context) error { return nil }
+			func (s *source) unused(ctx context.Context) error {`},
 		{"err = j.read(ctx, func(v view) (err error) {", `
-			_ = j.stepAlone(ctx, j, func(*state.Table) Output { clear(j.changed); return Output{} })
+			_ = j.stepAlone(ctx, j, lowWatermark{j.recent})
 			err = j.read(ctx, func(v view) (err error) {`},
+		{"func (planned) isResult()", `
+			type lowWatermark struct{ *recent }
+			func (lowWatermark) isResult() {}
+			func (planned) isResult()`},
+		{"case keylessBegun:", `
+			case lowWatermark:
+				clear(r.changed)
+			case keylessBegun:`},
 	}
 )
 
