@@ -9,7 +9,7 @@
 // Kafka has committed, so it can always send the rest again. A position is the
 // same on every read of the WAL, so what comes twice is recognised and skipped.
 //
-// Nothing is retried in place. Any error ends the session, and the next one
+// No commit is retried in place. Its error ends the session, and the next one
 // recovers from the state alone, as a first start does:
 //
 //  1. Read the state, and check that this is its server.

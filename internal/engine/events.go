@@ -27,7 +27,7 @@ type (
 
 	topicsAsked  struct{ reply chan<- topicsInUse }
 	topicDeleted struct{ topic string }
-	// topicFreed says that a table may have the topic that it was refused.
+	// topicFreed says that a topic which was foreign or unfit has been deleted or corrected.
 	topicFreed struct{ table record.Table }
 
 	expiredAsked struct {

@@ -120,7 +120,8 @@ func (l *loop) apply(event *decode.Event) error {
 	case decode.Begin:
 		l.writer.ReachTime(time.UnixMicro(at.CommitTime))
 	case decode.Commit:
-		// A checkpoint inside this transaction would not show that all of it is published.
+		// If the last checkpoint lies inside this Postgres transaction, another must
+		// follow to show that the whole of it is published.
 		if l.writer.State().Checkpoint.Next.Commit == at.Position.Commit {
 			l.writer.RequestCommit()
 		}
@@ -168,7 +169,7 @@ func (l *loop) applyMessage(prefix, content string, at record.Origin) error {
 	return err
 }
 
-// reach deals with the rows before an event, so that the event can take its place.
+// reach moves the writer to a position, and flushes the rows decoded before it.
 func (l *loop) reach(at record.Origin) error {
 	point := commit.Point{Position: at.Position}
 	if l.decoder.InTransaction() {

@@ -41,8 +41,9 @@ type monitor struct {
 }
 
 func (m *monitor) look(ctx context.Context) error {
-	// Read before the server's settings are. If those then let no commit wait for
-	// pgcdc by accident, this acknowledgement releases none.
+	// This is read first, so it covers only commits from before the look at
+	// synchronous_standby_names. Acknowledging it then cannot release a commit that
+	// waits for a replica, even if that setting has just changed.
 	committed := m.acknowledgeable()
 	info, err := describeSlot(ctx, m.db, m.slot)
 	if err != nil {

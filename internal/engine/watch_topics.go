@@ -11,8 +11,8 @@ import (
 	"pgcdc/internal/store/topics"
 )
 
-// topicWatcher notices what others do to the topics. A write would not show that a
-// topic has been made anew.
+// topicWatcher notices what others do to the topics. Kafka accepts writes to a topic
+// that was deleted and made again, so only its id shows that the records are gone.
 type topicWatcher struct {
 	cfg    *config.Config
 	kafka  *kafka.Client

@@ -111,7 +111,7 @@ func (q *Queue) newJob(t task, s *source, now time.Time) job {
 	case q.poll == nil && q.keyed():
 		return newRangeJob(s, stored.Copy, t.keys)
 	}
-	// The other two cannot resume, and read from the first row again.
+	// A polled or keyless table cannot resume, and is read from its first row again.
 	stored.Copy.Rows = 0
 	if q.poll != nil {
 		return newPollJob(s, stored, q.lookback)
@@ -151,7 +151,8 @@ func (q *Queue) Stop() {
 	}
 }
 
-// drop ends a job that has not finished. A poll has by then noted rows that it never published.
+// drop ends a job that has not finished. It empties the lookback, which may list rows
+// as published that are in steps still on their way.
 func (q *Queue) drop(j job) {
 	if q.poll != nil {
 		q.lookback = &lookback{}

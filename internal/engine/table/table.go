@@ -91,6 +91,7 @@ func (t *Table) Doubt(reason string) error {
 	return nil
 }
 
+// doubt is Doubt for a caller that is in the middle of publishing the waiting rows.
 func (t *Table) doubt(reason string) {
 	t.invalidate(reason)
 	t.askWatcher()

@@ -60,7 +60,7 @@ type Hooks struct {
 }
 
 // Open fences every earlier writer of a name, and reads the state as they have left
-// it. Opening is bound by ctx, and the writer's commits by life.
+// it. The context ctx bounds only this call, and the context life all later commits.
 func Open(ctx, life context.Context, client *kafka.Client, name string, stateTopic *kafka.Topic, states *state.Reader) (*Writer, error) {
 	producer, err := client.NewProducer(ctx, topics.TransactionalID(name))
 	if err != nil {
