@@ -124,7 +124,7 @@ func (b *binder) owner(r *catalog.Relation, at record.Origin) (t *table.Table, l
 func (b *binder) newOwner(r *catalog.Relation, at record.Origin) (_ *table.Table, leaf bool, err error) {
 	renamed := b.tables.WithOID(r.OID)
 	if renamed != nil && renamed.Name() != r.Name {
-		if err := renamed.Doubt("it had another name for a while"); err != nil {
+		if err := renamed.Renamed(); err != nil {
 			return nil, false, err
 		}
 	}
@@ -144,7 +144,8 @@ func (b *binder) newOwner(r *catalog.Relation, at record.Origin) (_ *table.Table
 		return nil, false, err
 	}
 	t := b.tables.Get(r.Name)
-	return t, false, t.Doubt("another table took its name")
+	t.Doubt("another table took its name")
+	return t, false, nil
 }
 
 // rootOf is [live.Root] for a relation that a transaction may have made, and that

@@ -121,7 +121,8 @@ func (t *Table) publishOutput(out backfill.Output, at *record.Origin) error {
 
 // repair schedules what a migration calls for, unless a person is to choose the time.
 func (t *Table) repair(d migration.Decision) error {
-	if d.SweepIfUsed && t.stored.Copy == nil {
+	underWay := t.stored.Copy != nil
+	if d.SweepIfUsed && !underWay {
 		spans, err := t.env.Kafka.Offsets(t.env.ctx, t.Latest().Topic)
 		if err != nil {
 			return err
@@ -132,7 +133,7 @@ func (t *Table) repair(d migration.Decision) error {
 	}
 	switch {
 	case !d.Repair.Needed():
-	case d.Urgent || t.env.Config.Recopy != config.RecopyManual || t.stored.Copy != nil:
+	case d.Urgent || t.env.Config.Recopy != config.RecopyManual || underWay:
 		t.schedule(d.Repair)
 	default:
 		slog.Warn("the table's topic is stale", "table", t.Name(), "reason", d.Repair.Reason, "fix", "pgcdc snapshot "+t.Name().Argument())

@@ -166,7 +166,7 @@ func (t *Table) checkKeys(changes []record.Change) (kept []record.Change, uncert
 	}
 	lacksKey := func(c record.Change) bool { return c.LacksKey(key) }
 	if slices.ContainsFunc(changes, lacksKey) {
-		t.doubt("it had rows without a key")
+		t.Doubt("it had rows without a key")
 		changes = slices.DeleteFunc(slices.Clone(changes), lacksKey)
 	}
 	for i := range changes {

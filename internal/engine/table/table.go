@@ -83,18 +83,19 @@ func (t *Table) Resume() record.Position { return t.resume }
 
 // Doubt invalidates the table on the stream's evidence, which the watcher may never
 // see. The table is backfilled once the watcher has looked at it again.
-func (t *Table) Doubt(reason string) error {
+func (t *Table) Doubt(reason string) {
+	t.invalidate(reason)
+	t.askWatcher()
+}
+
+// Renamed publishes the rows from before the stream showed the table under another name.
+// Its later rows go to that name, so it is in doubt should it come back.
+func (t *Table) Renamed() error {
 	if err := t.drain(); err != nil {
 		return err
 	}
-	t.doubt(reason)
+	t.Doubt("it had another name for a while")
 	return nil
-}
-
-// doubt is Doubt for a caller that is in the middle of publishing the waiting rows.
-func (t *Table) doubt(reason string) {
-	t.invalidate(reason)
-	t.askWatcher()
 }
 
 // invalidate notes that some of the table's changes are not being published.

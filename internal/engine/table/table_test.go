@@ -83,7 +83,7 @@ func (s *stage) do(line sketch.Line) error {
 		_, err := t.Bind(&catalog.Relation{}, false, s.advance(), func() (catalog.Shape, error) { return sketch.Table(s, line.Rest).Shape, nil })
 		return err
 	case "doubt":
-		return t.Doubt(line.Rest)
+		t.Doubt(line.Rest)
 	case "request":
 		return s.set.Handle(requests.Request{Table: sketch.Name, Action: requests.Action(line.Rest)}, 0)
 	case "recopy":

@@ -41,7 +41,7 @@ func (t *Table) Bind(r *catalog.Relation, leaf bool, at record.Origin, shapeOf f
 		}
 		if problem, ok := errors.AsType[catalog.Problem](err); ok {
 			slog.Warn("rows are being passed over, and the table will be copied again", "table", t.Name(), "position", at.Position, "reason", problem.Cause)
-			t.doubt(problem.Cause)
+			t.Doubt(problem.Cause)
 			return nil, nil
 		}
 		if err != nil {
