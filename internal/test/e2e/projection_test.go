@@ -102,7 +102,9 @@ func TestContractViolations(t *testing.T) {
 	log := r.Exits(1)
 	require.Contains(t, log, "the row with key (2) breaks its contract")
 	require.Regexp(t, `field "age": .*; field "n": `, log)
-	require.Len(t, r.Records(r.Name+".public.t"), 1, "the rows before it are published")
+	// Kafka makes a commit visible a moment after it has answered, so pgcdc may exit first.
+	r.Await("the rows before it are published", func() bool { return len(r.Records(r.Name+".public.t")) > 0 })
+	require.Len(t, r.Records(r.Name+".public.t"), 1)
 
 	configure("dead-letter").Start().Sync()
 	require.Equal(t, []string{`c v1 id=1 n=1 doc="{\"age\": 3}" age=3`, "c v2 id=3 n=3 doc=NULL age=NULL"}, r.Lines("public.t"))
