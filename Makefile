@@ -112,8 +112,9 @@ TORTURE := go test -count 1 -timeout 0 -v -tags torture ./internal/test/torture
 torture:
 	$(TORTURE) -run TestTorture -seeds $(or $(SEEDS),1-20) -duration $(or $(DURATION),35s)
 
+# PLANTED narrows the faults, as in make torture-planted PLANTED=Copies.
 torture-planted:
-	$(TORTURE) -run TestPlanted
+	$(TORTURE) -run 'TestPlantedIn($(or $(PLANTED),.))'
 
 scale:
 	$(TORTURE) -run TestScale
