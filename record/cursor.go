@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -16,8 +15,6 @@ type Cursor struct {
 	kind Type
 	cell Cell
 }
-
-var yearPattern = regexp.MustCompile(`^-?[0-9]{4,6}`)
 
 var cursorLayouts = []string{
 	time.RFC3339Nano, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07",
@@ -66,30 +63,13 @@ func ParseCursor(kind Type, text string) (Cursor, error) {
 		}
 		return Cursor{kind, IntCell(n)}, nil
 	case Timestamp:
-		if micros, ok := parseTime(strings.ToUpper(strings.TrimSpace(text))); ok {
-			return Cursor{kind, IntCell(micros)}, nil
+		t, ok := ParseTime(strings.ToUpper(strings.TrimSpace(text)), cursorLayouts...)
+		if inRange := time.UnixMicro(t.UnixMicro()).Unix() == t.Unix(); ok && inRange {
+			return Cursor{kind, IntCell(t.UnixMicro())}, nil
 		}
 		return Cursor{}, fmt.Errorf("the cursor %q is not a time such as 2026-12-31T09:00:00Z", text)
 	}
 	return Cursor{}, fmt.Errorf("a cursor is an int64, a timestamp or a string, not a %s", kind)
-}
-
-// parseTime reads any year that a Timestamp can hold. Go parses only four
-// digits, so the year is replaced by one with the same calendar.
-func parseTime(text string) (micros int64, ok bool) {
-	yearText := yearPattern.FindString(text)
-	year, err := strconv.Atoi(yearText)
-	if err != nil {
-		return 0, false
-	}
-	standIn := 2000 + year%400
-	for _, layout := range cursorLayouts {
-		if t, err := time.Parse(layout, strconv.Itoa(standIn)+text[len(yearText):]); err == nil {
-			t = t.UTC().AddDate(year-standIn, 0, 0)
-			return t.UnixMicro(), time.UnixMicro(t.UnixMicro()).Unix() == t.Unix()
-		}
-	}
-	return 0, false
 }
 
 // Cell is the cursor's value.

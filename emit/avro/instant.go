@@ -3,7 +3,6 @@ package avro
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -56,12 +55,9 @@ func (f *field) parseInstant(text string) (record.Cell, bool) {
 			return record.IntCell(extreme.standIn).WithExact([]byte(text)), true
 		}
 	}
-	split := max(len(text)-len(afterYear), 0)
-	year, yearErr := strconv.Atoi(text[:split])
-	// Package time parses only four-digit years, so it is given 2000, a leap year.
-	t, err := time.Parse("2006"+afterYear, "2000"+text[split:])
-	if t = t.AddDate(year-2000, 0, 0); !t.Before(time.UnixMicro(math.MaxInt64)) {
-		return record.IntCell(math.MaxInt64).WithExact([]byte(t.Format("2006-01-02 15:04:05.999999-07"))), err == nil
+	t, ok := record.ParseTime(text, time.RFC3339)
+	if !t.Before(time.UnixMicro(math.MaxInt64)) {
+		return record.IntCell(math.MaxInt64).WithExact([]byte(t.Format("2006-01-02 15:04:05.999999-07"))), ok
 	}
-	return record.IntCell(t.UnixMicro()), err == nil && yearErr == nil
+	return record.IntCell(t.UnixMicro()), ok
 }
