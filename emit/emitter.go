@@ -20,7 +20,6 @@ type Emitter struct {
 	producer      *kafka.Producer
 	open, sending *kafka.Transaction
 	outcome       chan error
-	busy          bool
 	key, value    []byte
 }
 
@@ -43,13 +42,10 @@ func (e *Emitter) Full() bool {
 	return e.open.Size() >= min(transactionBytes+partitionBytes*e.open.Batches(), maxTransactionBytes)
 }
 
-// Busy reports whether a commit has begun and has not been finished with Settle.
-func (e *Emitter) Busy() bool { return e.busy }
-
-// Begin starts to commit the open transaction, and opens another. The emitter
-// must not be busy.
+// Begin starts to commit the open transaction, and opens another. The commit before
+// it must have been passed to [Emitter.Settle].
 func (e *Emitter) Begin(ctx context.Context) {
-	e.open, e.sending, e.busy = e.sending, e.open, true
+	e.open, e.sending = e.sending, e.open
 	go func(t *kafka.Transaction) { e.outcome <- e.producer.Commit(ctx, t) }(e.sending)
 }
 
@@ -59,20 +55,5 @@ func (e *Emitter) Outcome() <-chan error { return e.outcome }
 // Settle finishes the commit in flight, and returns its outcome.
 func (e *Emitter) Settle(outcome error) error {
 	e.sending.Reset()
-	e.busy = false
 	return outcome
-}
-
-// Commit commits the open transaction and waits for it.
-func (e *Emitter) Commit(ctx context.Context) error {
-	if e.busy {
-		if err := e.Settle(<-e.outcome); err != nil {
-			return err
-		}
-	}
-	if e.Empty() {
-		return nil
-	}
-	e.Begin(ctx)
-	return e.Settle(<-e.outcome)
 }

@@ -40,11 +40,15 @@ func appendCompressed(dst, src []byte, compression compress.Compression) ([]byte
 		return appendLZ4(dst, src)
 	default:
 		buffer := bytes.NewBuffer(dst)
-		writer := compression.Codec().NewWriter(buffer)
-		_, err := writer.Write(src)
-		err = errors.Join(err, writer.Close())
-		return buffer.Bytes(), err
+		return writeAll(compression.Codec().NewWriter(buffer), src, buffer)
 	}
+}
+
+// writeAll returns the buffer's content once src has gone through a compressor into it.
+func writeAll(compressor io.WriteCloser, src []byte, buffer *bytes.Buffer) ([]byte, error) {
+	_, err := compressor.Write(src)
+	err = errors.Join(err, compressor.Close())
+	return buffer.Bytes(), err
 }
 
 var (
@@ -64,9 +68,7 @@ func appendLZ4(dst, src []byte) ([]byte, error) {
 	if err := writer.Apply(lz4Options...); err != nil {
 		return nil, err
 	}
-	_, err := writer.Write(src)
-	err = errors.Join(err, writer.Close())
-	return buffer.Bytes(), err
+	return writeAll(writer, src, buffer)
 }
 
 // decompress returns the content of src, which is src itself or lies in buffer.
