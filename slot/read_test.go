@@ -1,22 +1,21 @@
 package slot
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
 
+	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/require"
 
 	"pgcdc/internal/test/testbed"
 )
 
-// A reader that mistakes a TLS record for all that there is pauses after each message.
-func TestBacklogOverTLSIsReadWithFewPauses(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it needs Postgres")
-	}
-	const rows, mostPauses = 50_000, 1000
+// startBacklog makes the slot s, with a backlog of inserts, on a server with TLS.
+func startBacklog(t testing.TB, rows int) *pgconn.Config {
 	certificates, err := testbed.NewCertificates(t.TempDir())
 	require.NoError(t, err)
 	server, err := testbed.StartPostgres(testbed.PostgresOptions{TLS: certificates})
@@ -26,18 +25,24 @@ func TestBacklogOverTLSIsReadWithFewPauses(t *testing.T) {
 	require.NoError(t, err)
 	conn, err := Connect(t.Context(), config)
 	require.NoError(t, err)
+	defer conn.Close(t.Context())
 	run := func(sql string) { require.NoError(t, conn.pg.Exec(t.Context(), sql).Close()) }
 
 	run(`CREATE TABLE t (id int PRIMARY KEY, v text); CREATE PUBLICATION p FOR TABLE t`)
 	require.NoError(t, conn.Create(t.Context(), "s"))
 	run(fmt.Sprintf(`INSERT INTO t SELECT g, 'v' FROM generate_series(1, %d) g`, rows))
 	time.Sleep(backlogAge) // which makes it a backlog
+	return config
+}
+
+// readInserts returns how often the reader paused, and whether it saw a backlog.
+func readInserts(t testing.TB, config *pgconn.Config, rows int) (pauses int64, backlog bool) {
+	conn, err := Connect(t.Context(), config)
+	require.NoError(t, err)
 	stream, err := conn.Start(t.Context(), Options{Slot: "s", Publication: "p", Silence: time.Minute})
 	require.NoError(t, err)
 	defer stream.Close()
-
-	inserts, backlog := 0, false
-	for inserts < rows {
+	for inserts := 0; inserts < rows && stream.pauses.Load() < mostPauses(rows); {
 		select {
 		case block := <-stream.Blocks():
 			for _, message := range block.Messages() {
@@ -50,8 +55,58 @@ func TestBacklogOverTLSIsReadWithFewPauses(t *testing.T) {
 		case <-stream.Failed():
 			t.Fatal(stream.Err())
 		}
-		require.Less(t, stream.pauses.Load(), int64(mostPauses), "after %d rows", inserts)
 	}
+	return stream.pauses.Load(), backlog
+}
+
+func mostPauses(rows int) int64 { return int64(rows / 50) }
+
+// A reader that mistakes a TLS record for all that there is pauses after each message.
+func TestBacklogOverTLSIsReadWithFewPauses(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs Postgres")
+	}
+	const rows = 50_000
+	pauses, backlog := readInserts(t, startBacklog(t, rows), rows)
+	require.Less(t, pauses, mostPauses(rows))
 	require.True(t, backlog, "the reader did not see a backlog, so it had no reason to pause")
-	t.Log(stream.pauses.Load(), "pauses")
+}
+
+func BenchmarkBacklog(b *testing.B) {
+	const rows = 500_000
+	b.Run("slot", func(b *testing.B) {
+		config := startBacklog(b, rows)
+		for b.Loop() {
+			pauses, _ := readInserts(b, config, rows)
+			require.Less(b, pauses, mostPauses(rows))
+		}
+	})
+	b.Run("pglogrepl", func(b *testing.B) {
+		config := startBacklog(b, rows)
+		for b.Loop() {
+			readInsertsWithPglogrepl(b, config, rows)
+		}
+	})
+}
+
+func readInsertsWithPglogrepl(b *testing.B, config *pgconn.Config, rows int) {
+	ctx := context.Background() // one that can end would cost pgconn a microsecond for each message
+	conn, err := Connect(ctx, config)
+	require.NoError(b, err)
+	defer conn.Close(ctx)
+	options := pglogrepl.StartReplicationOptions{PluginArgs: []string{"proto_version '1'", "publication_names 'p'"}}
+	require.NoError(b, pglogrepl.StartReplication(ctx, conn.pg, "s", 0, options))
+	for inserts := 0; inserts < rows; {
+		message, err := conn.pg.ReceiveMessage(ctx)
+		if err != nil {
+			b.Fatal(err)
+		}
+		if frame, ok := message.(*pgproto3.CopyData); ok && frame.Data[0] == pglogrepl.XLogDataByteID {
+			if wal, err := pglogrepl.ParseXLogData(frame.Data[1:]); err == nil && wal.WALData[0] == 'I' {
+				inserts++
+			}
+		}
+	}
+	_, err = pglogrepl.SendStandbyCopyDone(ctx, conn.pg)
+	require.NoError(b, err)
 }
