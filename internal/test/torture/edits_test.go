@@ -33,10 +33,13 @@ var (
 				p.err = p.commit(ctx, t)
 			}
 		}`}}
-	// Of an EndTxn that is retried, one copy can arrive during the next transaction.
+	// Of an EndTxn that is retried, one copy can arrive during the next transaction. Here
+	// it does so just before the last batch, which is the state's.
 	retryEndTxn = []edit{{"if err := p.deliverAll(ctx, t); err != nil {", `
-		if late := (&endtxn.Request{TransactionalID: p.transactionalID, ProducerID: p.producerID, ProducerEpoch: p.producerEpoch, Committed: true}); len(p.sequences) > 0 && t.Size()%4 == 0 {
-			go call[*endtxn.Response](ctx, p.client, p.coordinator, late)
+		if last := len(t.batches) - 1; len(p.sequences) > 0 && last > 0 && t.Size()%16 == 0 {
+			early, late := *t, *t
+			early.batches, late.batches = t.batches[:last], t.batches[last:]
+			_, _, t = p.deliverAll(ctx, &early), p.end(ctx, true), &late
 		}
 		if err := p.deliverAll(ctx, t); err != nil {`}}
 	noVisibilityRule = []edit{{"if len(r.changed) == 0 {", "if true {"}}

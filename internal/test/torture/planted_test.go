@@ -43,7 +43,7 @@ func TestPlantedInDelivery(t *testing.T) {
 		t.Run(planted.name, func(t *testing.T) {
 			binary := build(t, overlay(t, planted.edits))
 			for seed := range uint64(attempts) {
-				v := servers.newTrial(t, binary, seed+1).run(cuts, 20*time.Second)
+				v := servers.newTrial(t, binary, seed+1).run(cuts, 12*time.Second)
 				if t.Log(v); v.broken[planted.symptom] > 0 {
 					return
 				}
