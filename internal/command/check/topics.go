@@ -71,14 +71,14 @@ func (s *survey) findTopics(ctx context.Context) error {
 	if slices.ContainsFunc(s.tables, s.hasDeadLetters) {
 		needed = append(needed, &neededTopic{spec: topics.DeadLettersSpec(s.cfg)})
 	}
-	taken := s.state.Topics()
+	taken := topics.Taken{}.Add(s.state.Topics()...)
 	for _, t := range s.tables {
 		n, err := s.topicOf(ctx, t, taken)
 		if err != nil {
 			return err
 		}
 		if n != nil {
-			needed, taken = append(needed, n), append(taken, n.spec.Name)
+			needed, taken = append(needed, n), taken.Add(n.spec.Name)
 		}
 	}
 	existing, err := s.kafka.DescribeTopics(ctx, namesOf(needed)...)
@@ -107,7 +107,7 @@ func (s *survey) hasDeadLetters(t *catalog.Table) bool {
 }
 
 // topicOf returns nil for a table that is skipped, and so gets no topic.
-func (s *survey) topicOf(ctx context.Context, t *catalog.Table, taken []string) (*neededTopic, error) {
+func (s *survey) topicOf(ctx context.Context, t *catalog.Table, taken topics.Taken) (*neededTopic, error) {
 	history, poll := s.history(t.Name), s.cfg.For(t.Name).Poll
 	latest := history.Latest()
 	switch {

@@ -42,7 +42,7 @@ func (s *Set) reserveTopics(findings []watch.Finding) error {
 			continue
 		}
 		name := topics.Name(env.Config.Name, f.Name, 1, taken)
-		env.reserved[f.Name], taken, names = name, append(taken, name), append(names, name)
+		env.reserved[f.Name], taken, names = name, taken.Add(name), append(names, name)
 		specs = append(specs, topics.TableSpec(env.Config, name, len(f.Table.Shape.Key) > 0 || t.Polled()))
 	}
 	if len(specs) == 0 {

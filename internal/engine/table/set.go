@@ -56,8 +56,8 @@ type environment struct {
 	scratch []record.Change
 }
 
-func (e *environment) takenTopics() []string {
-	return slices.AppendSeq(e.Writer.State().Topics(), maps.Values(e.reserved))
+func (e *environment) takenTopics() topics.Taken {
+	return topics.Taken{}.Add(e.Writer.State().Topics()...).Add(slices.Collect(maps.Values(e.reserved))...)
 }
 
 // Set is all the tables of one session.

@@ -205,7 +205,8 @@ func (f *Filler) readRows(ctx context.Context, tx pgx.Tx, table located, keys []
 func (f *Filler) readFewer(ctx context.Context, tx pgx.Tx, table located, keys [][]string) error {
 	keys = keys[:min(f.lookup.limit, len(keys)-1)]
 	for key, row := range f.lookup.rows {
-		if row.cells = nil; row.order >= len(keys) {
+		row.cells = nil
+		if row.order >= len(keys) {
 			delete(f.lookup.rows, key)
 		}
 	}

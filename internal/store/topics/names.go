@@ -35,26 +35,35 @@ func TransactionalID(name string) string { return name + ".pgcdc" }
 // Kafka's limit is 249. The rest is room for a pipeline's name and a generation.
 const maxNameLength = 185
 
-// Name chooses the topic of a table's generation. Kafka treats "." and "_" as
-// one character, so a name that would collide with one of the taken names gets
-// its underscores escaped, or failing that a suffix.
-func Name(pipeline string, t record.Table, generation int, taken []string) string {
-	used := make(map[string]bool, len(taken))
-	for _, name := range taken {
-		used[strings.ReplaceAll(name, "_", ".")] = true
+// Taken is a set of topics' names as Kafka compares them: it treats "." and "_" as one character.
+type Taken map[string]bool
+
+// Add adds names, and returns the set.
+func (t Taken) Add(names ...string) Taken {
+	for _, name := range names {
+		t[strings.ReplaceAll(name, "_", ".")] = true
 	}
+	return t
+}
+
+func (t Taken) has(name string) bool { return t[strings.ReplaceAll(name, "_", ".")] }
+
+// Name chooses the topic of a table's generation. A name that would collide with a taken
+// one gets its underscores escaped, or failing that a suffix.
+func Name(pipeline string, t record.Table, generation int, taken Taken) string {
 	for attempt := 0; ; attempt++ {
 		name := escape(t.Schema, attempt > 0) + "." + escape(t.Name, attempt > 0)
 		if len(name) > maxNameLength {
 			name = fmt.Sprintf("%s-%.8x", name[:maxNameLength-17], sha256.Sum256([]byte(name)))
 		}
-		if name = pipeline + "." + name; generation > 1 {
+		name = pipeline + "." + name
+		if generation > 1 {
 			name += ".v" + strconv.Itoa(generation)
 		}
 		if attempt > 1 {
 			name += "-" + strconv.Itoa(attempt)
 		}
-		if !used[strings.ReplaceAll(name, "_", ".")] {
+		if !taken.has(name) {
 			return name
 		}
 	}

@@ -20,13 +20,13 @@ func TestOrdinaryNamesPassUnchanged(t *testing.T) {
 func TestNamesAreLegalAndNeverCollide(t *testing.T) {
 	random, pieces := rand.New(rand.NewPCG(1, 1)), []string{"a", "_", ".", "-2E", "v2", strings.Repeat("ö", 15)}
 	word := func() string { return pieces[random.IntN(len(pieces))] + pieces[random.IntN(len(pieces))] }
-	var taken []string
+	taken := topics.Taken{}
 	seen := map[string]bool{}
 	for range 500 {
 		name := topics.Name(strings.Repeat("p", 50), record.Table{Schema: word(), Name: word()}, 1+random.IntN(2), taken)
 		require.Regexp(t, `^[\w.-]{1,249}$`, name)
 		asKafkaSeesIt := strings.ReplaceAll(name, "_", ".")
 		require.False(t, seen[asKafkaSeesIt], name)
-		taken, seen[asKafkaSeesIt] = append(taken, name), true
+		taken, seen[asKafkaSeesIt] = taken.Add(name), true
 	}
 }
