@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -90,29 +91,61 @@ func TestNumericMapping(t *testing.T) {
 	}
 }
 
-func TestInferIdentifiesColumnsByOrder(t *testing.T) {
-	before := version("1:id 2:a 3:b 5:c")
-	for names, want := range map[string]string{
-		"id a b c d": "1 2 3 5 0",
-		"id b c":     "1 3 5",
-		"key x b c":  "1 2 3 5", // renamed ahead of a known column
-		"id x c":     "1 0 5",   // either of two
-		"id a b x":   "1 2 3 0", // renamed, or dropped and added
-		"id b a c":   "1 0 0 0", // the order shows that names were reused
-		"id a x b c": "1 2 0 0 0",
+// fingerprint reads columns as version does. One whose type is "same" has an untouched catalog row.
+func fingerprint(columns string, attributes int, stamp uint32) *catalog.Fingerprint {
+	f := &catalog.Fingerprint{Shape: version(columns).Shape, Attributes: attributes}
+	for i := range f.Shape.Columns {
+		c := &f.Shape.Columns[i]
+		c.Stamp = stamp
+		if c.Type.Name == "same" {
+			c.Stamp = 1
+		}
+		c.Type = catalog.Type{}
+	}
+	return f
+}
+
+// Each row shows a column as its likeliest number, and after a colon all that it may be.
+func TestIntervalIdentifiesColumns(t *testing.T) {
+	before := fingerprint("1:id 2:a 3:b", 3, 1)
+	for _, c := range []struct {
+		now        string
+		attributes int
+		row, want  string
+	}{
+		{"1:id 2:x 3:y", 3, "id a y", "1:1 2:2 3:3"},                     // all are still there, so order tells
+		{"1:id 2:a 3:b", 3, "id b a", "1:1 2:2 3:3"},                     // swapped, and swapped back
+		{"1:id 3:a 4:z", 4, "id a", "1:1 3:3"},                           // a dropped, and b renamed to a
+		{"1:id 3:a 4:b", 4, "id a b", "1:1 2:23 3:34"},                   // and then b added again
+		{"1:id 3:b:same 4:z", 4, "id a b", "1:1 2:2 3:3"},                // an untouched row tells
+		{"1:id 2:a:same 4:z", 4, "id a z", "1:1 2:2 4:34"},               // b may have been called z
+		{"1:id 2:a 3:b 4:c 5:d", 5, "id a b x", "1:1 2:2 3:3 4:4"},       // columns are added in order
+		{"1:id 2:a:same 3:b:same 5:d", 5, "id a b x", "1:1 2:2 3:3 0:5"}, // or it was dropped again
 	} {
 		r := &catalog.Relation{OID: 1}
-		for i, name := range strings.Fields(names) {
+		for i, name := range strings.Fields(c.row) {
 			r.Columns = append(r.Columns, catalog.RelationColumn{Name: name, Identity: i == 0})
 		}
-		shape, identified := r.Infer(&before.Shape, make([]catalog.Type, len(r.Columns)), false)
+		interval := catalog.Between(before, fingerprint(c.now, c.attributes, 2))
+		shape, identified := r.Infer(&before.Shape, interval, make([]catalog.Type, len(r.Columns)), false)
 		require.True(t, identified)
-		var numbers []string
-		for _, c := range shape.Columns {
-			numbers = append(numbers, fmt.Sprint(c.Number))
+		var got []string
+		for _, column := range interval.Doubt(shape, r, false).Columns {
+			var others []string
+			for _, other := range column.Others {
+				others = append(others, fmt.Sprint(other.Number))
+			}
+			got = append(got, fmt.Sprint(column.Number, ":", strings.Join(slices.Compact(others), "")))
 		}
-		assert.Equal(t, want, strings.Join(numbers, " "), names)
+		assert.Equal(t, c.want, strings.Join(got, " "), "%s, now %s", c.row, c.now)
 	}
+}
+
+func TestSplitSharesPagesEvenly(t *testing.T) {
+	require.Equal(t, [][]catalog.Extent{
+		{{Store: 1, End: 2}, {Store: 2, End: 4}},
+		{{Store: 2, Page: 4, End: 8}},
+	}, catalog.Split([]catalog.Extent{{Store: 1, End: 2}, {Store: 2, End: 8}}, 2))
 }
 
 func TestTraceFollowsNames(t *testing.T) {

@@ -132,7 +132,7 @@ func (d *Difference) compareFields(earlier History, to *Version) {
 		old, found := earlier.lastField(append([]string{f.Name}, to.Aliases[f.Name]...))
 		switch {
 		case !found:
-		case !old.SameType(f):
+		case !old.ReadsAs(f):
 			d.breaks(promotion(old, f), f.Name, "published as %s, was %s", f.TypeName(), old.TypeName())
 		case f.Type == record.Timestamp && f.Refinement == record.Plain && earlier[len(earlier)-1].Micros != to.Micros:
 			d.breaks(None, f.Name, "published as %s", choose(to.Micros, "microseconds", "a string"))

@@ -17,10 +17,10 @@ type Relation struct {
 
 // RelationColumn is a column of a [Relation].
 type RelationColumn struct {
-	Name     string
-	Type     uint32
-	Modifier int32
-	Identity bool
+	Name     string `json:"name"`
+	Type     uint32 `json:"type"`
+	Modifier int32  `json:"-"`
+	Identity bool   `json:"-"`
 }
 
 // Key is the replica identity in column order, and empty under FULL.
@@ -52,20 +52,19 @@ func (r *Relation) Fits(s *Shape, partition bool) bool {
 	return r.FullIdentity || len(s.Key) > 0 && sameSet(r.Key(), s.Key)
 }
 
-// Infer gives the relation's shape when the catalog has moved on, carrying over
-// from the shape before what the stream lacks. types has one entry for each of
-// the relation's columns. It reports false if the rows have no usable identity.
-func (r *Relation) Infer(before *Shape, types []Type, partition bool) (Shape, bool) {
-	s := Shape{OID: r.OID, FullIdentity: r.FullIdentity, Key: r.Key()}
+// Infer gives the relation's shape when the catalog has moved on. The key comes from the
+// shape before, and the columns' numbers from the interval that the rows lie in. types has
+// one entry for each of the relation's columns. It reports false if the rows have no usable identity.
+func (r *Relation) Infer(before *Shape, iv Interval, types []Type, partition bool) (Shape, bool) {
+	s := Shape{OID: r.OID, FullIdentity: r.FullIdentity, Key: r.Key(), Columns: iv.likeliest(r, partition)}
 	for i, sent := range r.Columns {
-		s.Columns = append(s.Columns, Column{Name: sent.Name, Type: types[i]})
+		s.Columns[i].Name, s.Columns[i].Type = sent.Name, types[i]
 	}
 	if partition {
 		s.OID, s.FullIdentity = before.OID, before.FullIdentity
-		s.orderLike(before)
 	}
-	if s.OID == before.OID {
-		s.carryOver(before.Columns)
+	if !iv.ordered(r.Columns, partition) {
+		s.orderLike(before)
 	}
 	key := s.carriedKey(before)
 	if r.FullIdentity || sameSet(key, s.Key) {
@@ -80,36 +79,6 @@ func (s *Shape) orderLike(before *Shape) {
 		rank[c.Name] = i - len(before.Columns) // new columns rank 0, which is last
 	}
 	slices.SortStableFunc(s.Columns, func(a, b Column) int { return rank[a.Name] - rank[b.Name] })
-}
-
-// carryOver identifies columns by order. Columns never move and are added only
-// at the end, so a new name ahead of an old one is a renamed column. Where the
-// order allows more than one reading, columns stay unnumbered.
-func (s *Shape) carryOver(before []Column) {
-	carried := slices.Clone(s.Columns)
-	certain := 0 // the columns ahead of the first difference
-	next, nextBefore := 0, 0
-	for i, c := range s.Columns {
-		at := slices.IndexFunc(before, func(old Column) bool { return old.Name == c.Name })
-		if at < 0 {
-			continue
-		}
-		if at-nextBefore < i-next {
-			copy(s.Columns, carried[:certain])
-			return
-		}
-		if at-nextBefore > i-next {
-			next, nextBefore = i, at
-		}
-		for ; next <= i; next, nextBefore = next+1, nextBefore+1 {
-			carried[next] = before[nextBefore]
-			carried[next].Name, carried[next].Type = s.Columns[next].Name, s.Columns[next].Type
-		}
-		if unmoved := i == at; unmoved && i == certain {
-			certain++
-		}
-	}
-	s.Columns = carried
 }
 
 // carriedKey gives the earlier key under its present names, or nil if part of

@@ -8,14 +8,17 @@ type Repair struct {
 	// All asks for a backfill of the entire table, and Leaves for those partitions.
 	All    bool     `json:"all,omitempty"`
 	Leaves []uint32 `json:"leaves,omitempty"`
-	// Prune says that the topic may hold keys that the table does not.
+	// Prune says that the topic may hold keys that the table does not. It takes a read of
+	// the entire table to find them, but unlike All it spoils no backfill under way.
 	Prune bool `json:"prune,omitempty"`
+	// Resend publishes every row that is read, and not only those that differ.
+	Resend bool `json:"resend,omitempty"`
 }
 
 // Needed reports whether there is anything to do.
 func (r Repair) Needed() bool { return r.All || r.Prune || len(r.Leaves) > 0 }
 
-// Everything is the repair that backfills an entire table and prunes its topic.
+// Everything is the repair that compares an entire table with its topic.
 func Everything(reason string) Repair { return Repair{Reason: reason, All: true, Prune: true} }
 
 // And returns the repair that does both.
@@ -23,7 +26,7 @@ func (r Repair) And(other Repair) Repair {
 	if other.All || !r.All {
 		r.Reason = other.Reason
 	}
-	r.All, r.Prune = r.All || other.All, r.Prune || other.Prune
+	r.All, r.Prune, r.Resend = r.All || other.All, r.Prune || other.Prune, r.Resend || other.Resend
 	r.Leaves = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Leaves, other.Leaves))))
 	if r.All {
 		r.Leaves = nil

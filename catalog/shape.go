@@ -17,10 +17,17 @@ type Column struct {
 	HasDefault bool   `json:"has_default,omitempty"`
 	Collation  uint32 `json:"collation,omitempty"`
 
+	// Stamp identifies the last change to the column's catalog row. It is 0 in a shape
+	// that only the stream vouches for.
+	Stamp uint32 `json:"stamp,omitempty"`
 	// Former are the names that the column had before, and Maybe those that it
 	// may have had. [History.Trace] fills them.
 	Former []string `json:"former,omitempty"`
 	Maybe  []string `json:"maybe,omitempty"`
+	// Others are the columns that this may be, as [Interval.Doubt] finds them. Suspect
+	// says that one of them is left out, and so this one is too.
+	Others  []Column `json:"-"`
+	Suspect bool     `json:"suspect,omitempty"`
 }
 
 // Names are the column's present and former names.

@@ -16,6 +16,9 @@ type Table struct {
 	View bool
 	// Extension says that it is part of an extension.
 	Extension bool
+	// Original says that some column's catalog row is as old as the table, which therefore
+	// has never been detached from another.
+	Original bool
 	// RefusesWrites says that its UPDATEs and DELETEs fail whenever it is published.
 	RefusesWrites bool
 	// Access is what the role that looked may read of it.

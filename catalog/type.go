@@ -23,7 +23,8 @@ type Type struct {
 	Delimiter byte `json:"delimiter,omitempty"`
 
 	// Cast is the SQL name of the type under any domains, with no modifier,
-	// and Namespace the schema in which its operators are found.
+	// and Namespace the schema in which its operators are found. A type in a
+	// schema that the role may not use is cast to text.
 	Cast      string `json:"cast"`
 	Namespace string `json:"namespace,omitempty"`
 
@@ -96,11 +97,15 @@ func (t Type) IsEnum() bool { return len(t.Labels) > 0 && t.Members == "" }
 // printsLike reports whether a value stored under the earlier type still has
 // the same text, given that nothing rewrote it.
 func (t Type) printsLike(earlier Type) bool {
-	isText := func(oid uint32) bool { return oid == pgtype.TextOID || oid == pgtype.VarcharOID }
 	for oid, label := range earlier.Labels {
 		if t.Labels[oid] != label {
 			return false
 		}
 	}
-	return t.Members == earlier.Members && (t.Base == earlier.Base || isText(t.Base) && isText(earlier.Base))
+	return t.Members == earlier.Members && storedAlike(t.Base, earlier.Base)
+}
+
+func storedAlike(a, b uint32) bool {
+	isText := func(oid uint32) bool { return oid == pgtype.TextOID || oid == pgtype.VarcharOID }
+	return a == b || isText(a) && isText(b)
 }

@@ -22,7 +22,11 @@ type Version struct {
 	Mapping json.RawMessage `json:"mapping"`
 	Schema  *record.Schema  `json:"schema"`
 	Key     []KeyField      `json:"key,omitempty"`
-	// Aliases are the earlier names of renamed fields.
+	// Retained are the old names under which renamed columns are published too. Accepted
+	// says that nobody reads those any more, so that the next version leaves them out.
+	Retained []KeyField `json:"retained,omitempty"`
+	Accepted bool       `json:"accepted,omitempty"`
+	// Aliases are the earlier names of fields that were renamed without being retained.
 	Aliases map[string][]string `json:"aliases,omitempty"`
 	Flat    bool                `json:"flat,omitempty"`
 	// Micros publishes instants as numbers instead of strings.
@@ -36,8 +40,8 @@ type Version struct {
 	ValueID    int32  `json:"value_id"`
 }
 
-// KeyField is a field of a topic's key. It keeps its first name when its column
-// is renamed, because the key's bytes must not change.
+// KeyField is a field that keeps its name when its column is renamed. Those of a topic's
+// key always do, because the key's bytes must not change.
 type KeyField struct {
 	Field  string `json:"field"`
 	Column string `json:"column"`
@@ -79,6 +83,23 @@ func (h History) After(lsn record.LSN) *Version {
 // OnTopic is the versions that share the latest one's topic.
 func (h History) OnTopic() History {
 	return h[sort.Search(len(h), func(i int) bool { return h[i].Generation == h.Latest().Generation }):]
+}
+
+// Confirmed is the last shape of a relation that the catalog vouched for, or else its
+// last shape. It is empty if the relation has no version.
+func (h History) Confirmed(oid uint32) (shape Shape) {
+	for _, v := range slices.Backward(h) {
+		if v.Shape.OID != oid {
+			continue
+		}
+		if slices.ContainsFunc(v.Shape.Columns, func(c Column) bool { return c.Stamp != 0 }) {
+			return v.Shape
+		}
+		if shape.OID == 0 {
+			shape = v.Shape
+		}
+	}
+	return shape
 }
 
 // Trace returns the shape with the names that each column has had, or may have.

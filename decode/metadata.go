@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -53,7 +54,7 @@ func (d *Decoder) describe(r *reader) error {
 		return err
 	}
 	rel := &catalog.Relation{
-		OID: m.RelationID, Name: record.Table{Schema: m.Namespace, Name: m.RelationName}, FullIdentity: m.ReplicaIdentity == 'f',
+		OID: m.RelationID, Name: record.Table{Schema: cmp.Or(m.Namespace, "pg_catalog"), Name: m.RelationName}, FullIdentity: m.ReplicaIdentity == 'f',
 	}
 	names := []string{m.Namespace, m.RelationName}
 	for _, c := range m.Columns {

@@ -20,8 +20,11 @@ type Emitter struct {
 	producer      *kafka.Producer
 	open, sending *kafka.Transaction
 	outcome       chan error
-	key, value    []byte
+	encoder
 }
+
+// encoder has the memory in which one record is encoded.
+type encoder struct{ key, value []byte }
 
 // NewEmitter publishes through a producer.
 func NewEmitter(p *kafka.Producer) *Emitter {

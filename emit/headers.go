@@ -48,7 +48,10 @@ func flatHeaders(codec *avro.Codec, c *record.Change) []kafka.Header {
 		{Key: headerOp, Value: []byte{byte(c.Op)}},
 		{Key: headerTime, Value: strconv.AppendInt(nil, c.CommitTime, 10)},
 	}
-	m := codec.Markers(c)
+	return markerHeaders(headers, codec.Markers(c))
+}
+
+func markerHeaders(headers []kafka.Header, m avro.Markers) []kafka.Header {
 	if m.Exact != nil {
 		headers = append(headers, jsonHeader(headerExact, m.Exact))
 	}
@@ -62,7 +65,6 @@ func flatHeaders(codec *avro.Codec, c *record.Change) []kafka.Header {
 }
 
 func readHeaders(codec *avro.Codec, headers []kafka.Header, m *Message) (err error) {
-	var markers avro.Markers
 	for _, h := range headers {
 		switch h.Key {
 		case headerPosition:
@@ -73,6 +75,24 @@ func readHeaders(codec *avro.Codec, headers []kafka.Header, m *Message) (err err
 			err = m.Op.UnmarshalText(h.Value)
 		case headerTime:
 			m.CommitTime, err = strconv.ParseInt(string(h.Value), 10, 64)
+		}
+		if err != nil {
+			return fmt.Errorf("header %s: %w", h.Key, err)
+		}
+	}
+	markers, err := markersOf(headers)
+	codec.Mark(&m.Change, markers)
+	return err
+}
+
+func markersOf(headers []kafka.Header) (avro.Markers, error) {
+	if len(headers) == 0 {
+		return avro.Markers{}, nil // before anything is allocated
+	}
+	var markers avro.Markers
+	for _, h := range headers {
+		var err error
+		switch h.Key {
 		case headerExact:
 			err = json.Unmarshal(h.Value, &markers.Exact)
 		case headerReread:
@@ -81,9 +101,8 @@ func readHeaders(codec *avro.Codec, headers []kafka.Header, m *Message) (err err
 			err = json.Unmarshal(h.Value, &markers.Unavailable)
 		}
 		if err != nil {
-			return fmt.Errorf("header %s: %w", h.Key, err)
+			return markers, fmt.Errorf("header %s: %w", h.Key, err)
 		}
 	}
-	codec.Mark(&m.Change, markers)
-	return nil
+	return markers, nil
 }

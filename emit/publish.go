@@ -63,7 +63,7 @@ func (e *Emitter) publish(r *Route, c *record.Change, now int64) *RowError {
 }
 
 // encodeKey leaves the change's key in e.key.
-func (e *Emitter) encodeKey(r *Route, c *record.Change) *RowError {
+func (e *encoder) encodeKey(r *Route, c *record.Change) *RowError {
 	var err error
 	if e.key, err = r.Codec.AppendKey(e.key[:0], c.Row()); err != nil {
 		return &RowError{Cause: err.Error(), Fix: fixBySnapshot}

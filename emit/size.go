@@ -24,7 +24,7 @@ const (
 )
 
 // encode leaves the change's value in e.value, if it can be made to fit.
-func (e *Emitter) encode(r *Route, c *record.Change, now int64) *RowError {
+func (e *encoder) encode(r *Route, c *record.Change, now int64) *RowError {
 	for {
 		var err error
 		if e.value, err = r.Codec.AppendValue(e.value[:0], c, now); err != nil {

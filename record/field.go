@@ -83,6 +83,13 @@ func (f Field) SameType(other Field) bool {
 	return f == other
 }
 
+// ReadsAs reports whether the field's values are also values of another's. Beside
+// fields of the same type, that holds for plain text and JSON, which are both strings.
+func (f Field) ReadsAs(other Field) bool {
+	isText := func(f Field) bool { return (f.Type == String || f.Type == JSON) && f.Refinement == Plain }
+	return f.SameType(other) || isText(f) && isText(other) && f.Array == other.Array
+}
+
 // TypeName is the field's type for people, such as "decimal(38,2)" or "date[]".
 func (f Field) TypeName() string {
 	switch {

@@ -32,13 +32,13 @@ type Entry struct {
 // Streams reports whether the relation's changes can be streamed under its own name.
 func (e Entry) Streams() bool { return e.Logged && !e.Partition }
 
-// List returns every table, view and foreign table outside the system's schemas.
+// List returns every table, view and foreign table that Postgres did not come with.
 func List(ctx context.Context, q Querier) ([]Entry, error) {
 	rows, _ := q.Query(ctx, `
 		SELECT c.oid, n.nspname, c.relname, c.relkind IN ('r', 'p'), c.relispartition
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
-		  AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+		  AND c.oid >= 16384
 		ORDER BY 2, 3`)
 	entries, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (e Entry, err error) {
 		err = row.Scan(&e.OID, &e.Name.Schema, &e.Name.Name, &e.Logged, &e.Partition)
@@ -67,4 +67,10 @@ const inExtension = `EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::r
 func InExtension(ctx context.Context, q Querier, oid uint32) (member bool, err error) {
 	err = q.QueryRow(ctx, `SELECT `+inExtension+` FROM (SELECT $1::oid AS oid) c`, oid).Scan(&member)
 	return member, err
+}
+
+// Stamps gives the [catalog.Column.Stamp] of each of a relation's columns, by number.
+func Stamps(ctx context.Context, q Querier, oid uint32) (stamps map[int16]uint32, err error) {
+	err = q.QueryRow(ctx, `SELECT json_object_agg(attnum, xmin::text::bigint) FROM pg_attribute WHERE attrelid = $1 AND attnum > 0`, oid).Scan(&stamps)
+	return stamps, err
 }

@@ -21,16 +21,17 @@ type Inspector struct {
 	ServerVersion int
 }
 
-// ATTACH PARTITION updates every column's catalog row, so a partition with one
-// that is as old as its row type was made by PARTITION OF. A catalog column that
-// only later servers have is read through to_jsonb.
+// originalColumn finds a column of c whose catalog row is as old as its row type. ATTACH and
+// DETACH PARTITION update every column's, so a relation that has one is where it was made.
+const originalColumn = `SELECT FROM pg_type y JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+	WHERE y.oid = c.reltype AND a.xmin = y.xmin AND a.cmin = y.cmin`
+
+// A catalog column that only later servers have is read through to_jsonb.
 const relationsQuery = `
 WITH RECURSIVE tree(root, oid, link, born) AS (
 	SELECT o, o, '', true FROM unnest($1::oid[]) o
 	UNION ALL
-	SELECT t.root, i.inhrelid, t.link || i.xmin::text || '/', t.born AND EXISTS (
-		SELECT FROM pg_type y JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-		WHERE y.oid = c.reltype AND i.xmin = y.xmin AND a.xmin = y.xmin AND a.cmin = y.cmin)
+	SELECT t.root, i.inhrelid, t.link || i.xmin::text || '/', t.born AND EXISTS (` + originalColumn + ` AND i.xmin = y.xmin)
 	FROM tree t JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending
 	JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
 ), keys AS (
@@ -42,7 +43,8 @@ WITH RECURSIVE tree(root, oid, link, born) AS (
 ), generated AS (
 	SELECT attrelid FROM pg_attribute WHERE attrelid IN (SELECT oid FROM tree) AND attgenerated <> '' AND NOT attisdropped
 )
-SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relreplident, c.relfilenode, t.link, t.born,
+SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relreplident, c.relfilenode, c.reltoastrelid, t.link, t.born,
+	c.oid = t.root AND EXISTS (` + originalColumn + `),
 	c.relnatts, greatest(c.reltuples, 0)::bigint,
 	coalesce(pg_stat_get_tuples_inserted(c.reltoastrelid) > 0
 		OR (SELECT relpages > 0 FROM pg_class WHERE oid = c.reltoastrelid), false),
@@ -93,9 +95,9 @@ type relationRow struct {
 	Root, OID                   uint32
 	Schema, Name                string
 	Kind, Persistence, Identity byte
-	File                        uint32
+	File, Toast                 uint32
 	Link                        string
-	Born                        bool
+	Born, Original              bool
 	AttributeCount              int
 	Rows                        int64
 	Toasted                     bool
@@ -139,7 +141,7 @@ func (r *relationRow) lacksIdentity() bool {
 }
 
 const columnsQuery = `
-SELECT attrelid, attname, attnum, atttypid, atttypmod, format_type(atttypid, atttypmod), attnotnull, atthasdef, attcollation, attgenerated::text,
+SELECT attrelid, attname, attnum, atttypid, atttypmod, format_type(atttypid, atttypmod), attnotnull, atthasdef, attcollation, xmin::text::oid, attgenerated::text,
 	coalesce(has_column_privilege(attrelid, attnum, 'SELECT'), true)
 FROM pg_attribute WHERE attrelid = ANY ($1) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum`
 
@@ -151,7 +153,7 @@ type columnRow struct {
 	Modifier            int32
 	TypeName            string
 	NotNull, HasDefault bool
-	Collation           uint32
+	Collation, Stamp    uint32
 	Generated           string
 	CanSelect           bool
 }
@@ -226,7 +228,7 @@ func (in Inspector) Pick(ctx context.Context, q Querier, entries []Entry, choose
 }
 
 func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns []columnRow, types typeSet) *catalog.Table {
-	t := &catalog.Table{Name: root.table(), View: root.Kind == 'v', Extension: root.Extension}
+	t := &catalog.Table{Name: root.table(), View: root.Kind == 'v', Extension: root.Extension, Original: root.Original}
 	t.Access = catalog.Access{Role: root.Role, Table: root.sql(), None: !root.CanSelect}
 	t.Partitioned, t.Attributes, t.Membership = root.Kind == 'p', root.AttributeCount, root.Membership
 	if t.Membership != 0 {
@@ -246,13 +248,14 @@ func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns [
 		if !c.CanSelect {
 			t.Access.Denied = append(t.Access.Denied, c.Name)
 		}
+		types.addStamps(c.Type, &t.Fingerprint)
 		t.Shape.Columns = append(t.Shape.Columns, catalog.Column{
-			Name: c.Name, Number: c.Number, NotNull: c.NotNull, HasDefault: c.HasDefault, Collation: c.Collation,
+			Name: c.Name, Number: c.Number, NotNull: c.NotNull, HasDefault: c.HasDefault, Collation: c.Collation, Stamp: c.Stamp,
 			Type: types.resolve(c.Type, c.Modifier, c.TypeName),
 		})
 	}
 	for _, leaf := range leaves {
-		t.Stores = append(t.Stores, catalog.Store{OID: leaf.OID, File: leaf.File, Link: leaf.Link, Born: leaf.Born, Attributes: leaf.Attributes})
+		t.Stores = append(t.Stores, catalog.Store{OID: leaf.OID, File: leaf.File, Toast: leaf.Toast, Link: leaf.Link, Born: leaf.Born, Attributes: leaf.Attributes})
 		t.Rows += leaf.Rows
 	}
 	t.Problems = accessProblems(root)

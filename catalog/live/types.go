@@ -25,7 +25,10 @@ SELECT t.oid, format_type(t.oid, -1), n.nspname, t.typbasetype, t.typtypmod,
 	CASE WHEN t.typoutput = 'array_out'::regproc THEN t.typelem ELSE 0::oid END, t.typdelim, u.parts,
 	(SELECT json_object_agg(e.oid, e.enumlabel) FROM pg_enum e WHERE e.enumtypid = t.oid),
 	coalesce((SELECT string_agg(attnum::text, ',' ORDER BY attnum) FROM pg_attribute
-		WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped), '')
+		WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped), ''),
+	coalesce((SELECT json_object_agg(e.oid, e.xmin::text::bigint) FROM pg_enum e WHERE e.enumtypid = t.oid),
+		(SELECT json_build_object(oid::text, relnatts) FROM pg_class WHERE oid = t.typrelid)),
+	has_schema_privilege(n.oid, 'USAGE')
 FROM used u JOIN pg_type t ON t.oid = u.oid JOIN pg_namespace n ON n.oid = t.typnamespace`
 
 type typeRow struct {
@@ -39,6 +42,8 @@ type typeRow struct {
 	Parts        []uint32
 	Labels       map[uint32]string
 	Members      string
+	Stamps       map[uint32]uint32
+	CanName      bool
 }
 
 // typeSet holds some types and every type inside them.
@@ -92,8 +97,10 @@ func (s typeSet) resolve(oid uint32, modifier int32, name string) catalog.Type {
 	}
 	t.Base, t.BaseModifier = s.underDomains(oid, modifier)
 	base := s[t.Base]
-	t.Cast = base.Cast
-	if base.Namespace != "pg_catalog" {
+	if base.CanName {
+		t.Cast = base.Cast
+	}
+	if base.CanName && base.Namespace != "pg_catalog" {
 		t.Namespace = base.Namespace
 	}
 	if base.Element != 0 {
@@ -124,5 +131,17 @@ func (s typeSet) collectParts(oid uint32, into *catalog.Type) {
 	}
 	for _, part := range row.Parts {
 		s.collectParts(part, into)
+	}
+}
+
+func (s typeSet) addStamps(oid uint32, into *catalog.Fingerprint) {
+	if row := s[oid]; len(row.Stamps) > 0 {
+		if into.TypeStamps == nil {
+			into.TypeStamps = map[uint32]uint32{}
+		}
+		maps.Copy(into.TypeStamps, row.Stamps)
+	}
+	for _, part := range s[oid].Parts {
+		s.addStamps(part, into)
 	}
 }

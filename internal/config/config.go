@@ -7,6 +7,9 @@
 package config
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -61,6 +64,8 @@ type Config struct {
 
 	WatchEvery time.Duration `yaml:"watch_every" is:"positive" help:"how often to look for new tables and migrations"`
 	DriftEvery time.Duration `yaml:"drift_every" help:"how often to check for drift; 0 is never"`
+	AuditEvery time.Duration `yaml:"audit_every" help:"how often to compare each table with its topic, and repair it; 0 is never"`
+	CacheDir   string        `yaml:"cache_dir" is:"path" help:"a folder for the key index, instead of pgcdc/<name> in the user's cache"`
 
 	Snapshot Snapshot `yaml:"snapshot"`
 	Replay   Replay   `yaml:"replay"`
@@ -143,3 +148,12 @@ func (c *Config) Slot() string { return "pgcdc_" + strings.ReplaceAll(c.Name, "-
 
 // TrailingSlot is the name of the slot that holds the replay window.
 func (c *Config) TrailingSlot() string { return c.Slot() + replaySuffix }
+
+// Cache is the folder for what pgcdc can make again.
+func (c *Config) Cache() string {
+	base, err := os.UserCacheDir()
+	if err != nil {
+		base = os.TempDir()
+	}
+	return cmp.Or(c.CacheDir, filepath.Join(base, "pgcdc", c.Name))
+}

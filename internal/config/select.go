@@ -9,7 +9,7 @@ import (
 )
 
 // Selects reports whether the table is to be published: it is in tables or is
-// polled, and is not excluded.
+// polled, and is neither excluded nor in one of Postgres's own schemas.
 func (c *Config) Selects(t record.Table) bool {
 	return c.selects(t, func(p Pattern) bool { return p.Match(t) })
 }
@@ -20,6 +20,9 @@ func (c *Config) Names(t record.Table) bool {
 }
 
 func (c *Config) selects(t record.Table, includes func(Pattern) bool) bool {
+	if t.Schema == "pg_catalog" || t.Schema == "information_schema" {
+		return false
+	}
 	return (slices.ContainsFunc(c.Tables, includes) || c.For(t).Poll != nil) &&
 		!slices.ContainsFunc(c.Exclude, func(p Pattern) bool { return p.Match(t) })
 }

@@ -9,6 +9,7 @@ import (
 	"pgcdc/decode"
 	"pgcdc/internal/config"
 	"pgcdc/internal/engine/table"
+	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/source/selection"
 	"pgcdc/internal/store/state"
@@ -26,6 +27,8 @@ type binder struct {
 	state   *state.State
 	// resumed is where the session took over. Before it, only lagging tables have rows to publish.
 	resumed record.Position
+	// met has the last description of each relation, to tell a new one.
+	met map[uint32]*catalog.Relation
 }
 
 // bind tells the decoder what to do with a relation's rows from a position on.
@@ -41,7 +44,13 @@ func (b *binder) bind(r *catalog.Relation, at record.Origin) error {
 	case at.Position.Before(t.Resume()):
 		return b.decoder.Bind(r.OID, nil, t.Resume())
 	}
-	target, err := t.Bind(r, leaf, at, func() (catalog.Shape, error) { return b.shapeOf(r, leaf, t.Latest()) })
+	stored := b.state.Tables[t.Name()]
+	doubtful, err := b.secretsTouched(stored, at.XID)
+	if err != nil {
+		return err
+	}
+	sight := func() (migration.Sighting, error) { return b.sight(r, leaf, stored, at.XID) }
+	target, err := t.Bind(table.Description{Relation: r, Leaf: leaf, Doubtful: doubtful, Sight: sight}, at)
 	if err != nil {
 		return err
 	}
@@ -64,52 +73,18 @@ func (b *binder) truncate(relations []*catalog.Relation, at record.Origin) error
 	return table.Truncate(tables, oids, at)
 }
 
-// shapeOf finds the shape of a relation's rows. The live catalog adds to it only if it
-// still describes these rows. latest may be nil.
-func (b *binder) shapeOf(r *catalog.Relation, leaf bool, latest *catalog.Version) (shape catalog.Shape, err error) {
-	before, oid := &catalog.Shape{}, r.OID
-	if latest != nil {
-		before = &latest.Shape
-	}
-	if leaf {
-		if oid, err = live.Root(b.ctx, b.db, r.OID); err != nil {
-			return shape, err
-		}
-		if oid == 0 || oid == r.OID { // it has been dropped or detached since
-			oid = before.OID
-		}
-	}
-	now, err := b.db.Table(b.ctx, b.db, oid)
-	if err != nil {
-		return shape, err
-	}
-	if now != nil && r.Fits(&now.Shape, leaf) {
-		return now.Shape, nil
-	}
-	if now != nil && before.OID != oid {
-		before = &now.Shape // better than nothing, or than another table
-	}
-	types, err := live.Types(b.ctx, b.db, r, before.Columns)
-	if err != nil {
-		return shape, err
-	}
-	shape, identified := r.Infer(before, types, leaf)
-	if !identified {
-		return shape, catalog.Problem{Kind: catalog.Unsafe, Cause: "it had no usable replica identity"}
-	}
-	return shape, nil
-}
-
 // owner finds the table whose topic a relation's rows belong on, or nil.
 func (b *binder) owner(r *catalog.Relation, at record.Origin) (t *table.Table, leaf bool, err error) {
+	isNew := b.met[r.OID] != r
+	b.met[r.OID] = r
 	stored, leaf := b.state.Owner(r, at.Position)
 	switch {
-	case stored != nil && (leaf || !stored.Absent || at.Position.Before(b.resumed)):
+	case stored != nil && (leaf || at.Position.Before(b.resumed)):
 		t = b.tables.Get(stored.Name)
 	case at.Position.Before(b.resumed):
 		return nil, false, nil
 	default:
-		t, leaf, err = b.newOwner(r, at)
+		t, leaf, err = b.presentOwner(r, isNew, at)
 		if t != nil && leaf {
 			t.Attach(r.OID, at.Position.Commit)
 		}
@@ -120,23 +95,41 @@ func (b *binder) owner(r *catalog.Relation, at record.Origin) (t *table.Table, l
 	return t, leaf, err
 }
 
-// newOwner places a relation that the watcher has not yet reported as it is now.
-func (b *binder) newOwner(r *catalog.Relation, at record.Origin) (_ *table.Table, leaf bool, err error) {
-	renamed := b.tables.WithOID(r.OID)
-	if renamed != nil && renamed.Name() != r.Name {
-		if err := renamed.Renamed(); err != nil {
-			return nil, false, err
+// presentOwner believes a relation's name only if the stream has just given it. Postgres does
+// not describe a relation again when its schema is renamed, so later findings know better.
+func (b *binder) presentOwner(r *catalog.Relation, isNew bool, at record.Origin) (_ *table.Table, leaf bool, err error) {
+	var named *table.Table
+	holders := b.tables.WithOID(r.OID)
+	for _, t := range holders {
+		switch {
+		case t.Name() == r.Name:
+			named = t
+		case isNew:
+			if err := t.Renamed(); err != nil {
+				return nil, false, err
+			}
+		case b.state.Tables[t.Name()].Fingerprint != nil:
+			return t, false, nil
 		}
 	}
+	former := b.state.Tables[r.Name]
+	if lostName := !isNew && former != nil && former.HasBeen(r.OID); named != nil || lostName {
+		return named, false, nil
+	}
+	return b.newOwner(r, len(holders) > 0, at)
+}
+
+// newOwner places a relation that the watcher has not yet reported as it is now.
+func (b *binder) newOwner(r *catalog.Relation, renamed bool, at record.Origin) (_ *table.Table, leaf bool, err error) {
 	root, err := b.rootOf(r.OID, at.XID)
 	switch {
 	case err != nil:
 		return nil, false, err
-	case renamed == nil && root == 0:
+	case !renamed && root == 0:
 		if t := b.onlyRootFor(r); t != nil {
 			return t, true, nil
 		}
-	case renamed == nil && root != r.OID:
+	case !renamed && root != r.OID:
 		t, err := b.rootTable(root)
 		return t, true, err
 	}
@@ -154,7 +147,7 @@ func (b *binder) rootOf(oid, xid uint32) (uint32, error) {
 	if root, err := live.Root(b.ctx, b.db, oid); root != 0 || err != nil {
 		return root, err
 	}
-	if err := b.db.AwaitVisible(b.ctx, xid); err != nil {
+	if _, err := b.db.AwaitVisible(b.ctx, xid); err != nil {
 		return 0, err
 	}
 	return live.Root(b.ctx, b.db, oid)
@@ -178,8 +171,8 @@ func (b *binder) selects(name record.Table, oid uint32) (bool, error) {
 }
 
 func (b *binder) rootTable(oid uint32) (*table.Table, error) {
-	if t := b.tables.WithOID(oid); t != nil {
-		return t, nil
+	if holders := b.tables.WithOID(oid); len(holders) > 0 {
+		return holders[0], nil
 	}
 	root, err := b.db.Table(b.ctx, b.db, oid)
 	if root == nil {

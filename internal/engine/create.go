@@ -54,7 +54,7 @@ func (r *recovery) createSlot(ctx context.Context, conn *slot.Conn) error {
 	if err != nil {
 		return err
 	}
-	if _, err := r.watcher.Publish(ctx); err != nil {
+	if err := r.watcher.Publish(ctx); err != nil {
 		return err
 	}
 	info, err := slot.Describe(ctx, r.db, r.cfg.Slot())

@@ -94,6 +94,7 @@ func (m *meters) writeVarying(w io.Writer) {
 		metrics.WriteGaugeUint64(w, series("read_failing"), oneIf(r.Failing))
 		metrics.WriteCounterUint64(w, series("changes_total"), uint64(r.Counts.Changes.Load()))
 		metrics.WriteCounterUint64(w, series("violations_total"), uint64(r.Counts.Violations.Load()))
+		metrics.WriteCounterUint64(w, series("audit_differences_total"), uint64(r.Counts.Audited.Load()))
 		metrics.WriteGaugeUint64(w, series("copied_rows"), uint64(r.Rows))
 		metrics.WriteGaugeUint64(w, series("estimated_rows"), uint64(max(r.Estimate, 0)))
 		metrics.WriteGaugeUint64(w, series("null_cursor_rows"), uint64(r.NullCursors))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"pgcdc/catalog"
 	"pgcdc/decode"
 	"pgcdc/internal/engine/backfill"
 	"pgcdc/internal/engine/table"
@@ -100,7 +101,7 @@ func (p *Pipeline) newLoop(ctx context.Context, h *held) (l *loop, err error) {
 	if err != nil {
 		return nil, err
 	}
-	l.binder = &binder{ctx: ctx, cfg: p.cfg, db: h.db, decoder: l.decoder, tables: l.tables, state: h.writer.State(), resumed: h.writer.Resumed()}
+	l.binder = &binder{ctx: ctx, cfg: p.cfg, db: h.db, decoder: l.decoder, tables: l.tables, state: h.writer.State(), resumed: h.writer.Resumed(), met: map[uint32]*catalog.Relation{}}
 	h.writer.SetHooks(commit.Hooks{Lagging: l.tables.Lagging, Committed: l.committed})
 	h.writer.RequestCommit() // of what the recovery has changed
 	return l, nil
@@ -118,6 +119,7 @@ func (p *Pipeline) startTasks(background *tasks, h *held, l *loop) {
 	background.every(cfg.WatchEvery, l.catalog.poll)
 	background.every(cfg.WatchEvery, (&topicWatcher{cfg: cfg, kafka: h.kafka, events: l.events}).look)
 	background.every(cfg.WatchEvery, (&expirer{cfg: cfg, db: h.db, kafka: h.kafka, events: l.events}).expire)
+	background.every(time.Minute, l.backfills.Tidy)
 	background.start((&requestReader{pipeline: cfg.Name, kafka: h.kafka, next: st.Checkpoint.Control, events: l.events}).follow)
 	background.start(func(ctx context.Context) error {
 		select {

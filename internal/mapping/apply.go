@@ -49,6 +49,23 @@ func (m *Mapping) Apply(changes []record.Change, reject Reject) ([]record.Change
 	return m.out.Changes, nil
 }
 
+// Preview gives a row of the target as a backfill would publish it, and whether that
+// breaks the contract. There is no row if the filter leaves it out. Like the changes of
+// [Mapping.Apply], it is valid until the next call.
+func (m *Mapping) Preview(row record.Row) (published record.Row, violates bool) {
+	if m.direct {
+		return row, false
+	}
+	mapped, _ := m.Apply([]record.Change{{Op: record.Read, After: row}}, func(*record.Change, []string) (bool, error) {
+		violates = true
+		return true, nil // so there is no error
+	})
+	if len(mapped) == 0 {
+		return record.Row{}, false
+	}
+	return mapped[0].After, violates
+}
+
 // Matches reports whether a row of the target passes the table's filter.
 func (m *Mapping) Matches(row record.Row) bool {
 	for i := range m.conditions {

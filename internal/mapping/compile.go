@@ -109,20 +109,30 @@ func (s Settings) needed(v *catalog.Version) (columns []catalog.Column, err erro
 	return columns, nil
 }
 
-// addColumns publishes a renamed key column under its first name as well: that
-// field is required, so readers of the old schema would fail without it.
+// addColumns publishes a renamed column under its retained names as well. A key column
+// keeps its first name for good: that field is required, so readers of the old schema
+// would fail without it.
 func (s Settings) addColumns(m *Mapping) (fields []record.Field) {
 	for i, c := range m.Target.Columns() {
 		f := m.Target.Schema().Field(i)
+		add := func(name string, nullable bool) {
+			named := f
+			named.Name, named.Nullable = name, nullable
+			fields, m.outputs = append(fields, named), append(m.outputs, output{source: i})
+		}
 		for _, k := range m.Version.Key {
 			if k.Column == c.Name && k.Field != c.Name {
-				first := f
-				first.Name, f.Nullable = k.Field, true
-				fields, m.outputs = append(fields, first), append(m.outputs, output{source: i})
+				add(k.Field, false)
+				f.Nullable = true
+			}
+		}
+		for _, old := range m.Version.Retained {
+			if old.Column == c.Name {
+				add(old.Field, true)
 			}
 		}
 		if s.Publishes(&m.Version.Shape, c) {
-			fields, m.outputs = append(fields, f), append(m.outputs, output{source: i})
+			add(c.Name, f.Nullable)
 		}
 	}
 	return fields

@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,6 +39,10 @@ func (s Settings) draft(table record.Table, h catalog.History, shape catalog.Sha
 		// A bare row cannot say that it was deleted unless it has a key.
 		Flat: s.Format == config.FormatFlat && len(shape.Key) > 0,
 	}
+	for i := range v.Shape.Columns {
+		c := &v.Shape.Columns[i]
+		c.Suspect, c.Others = s.selects(&v.Shape, *c) && s.suspects(&v.Shape, *c), nil
+	}
 	for _, name := range shape.Key {
 		v.Key = append(v.Key, catalog.KeyField{Field: name, Column: name})
 	}
@@ -49,30 +54,63 @@ func (s Settings) draft(table record.Table, h catalog.History, shape catalog.Sha
 			v.Key = key
 		}
 	}
+	v.Retained = s.retained(onTopic, v)
 	m, err := s.compile(v)
 	if err != nil {
 		return nil, err
 	}
-	v.Schema, v.Violations, v.Aliases = m.schema, m.violations, aliases(onTopic, v, m.schema)
+	v.Schema, v.Violations, v.Aliases = m.schema, m.violations, aliases(previous, m.schema)
 	if len(v.Violations) > 0 && (len(h) == 0 || !s.Made(h.Latest()) && !slices.Equal(v.Violations, h.Latest().Violations)) {
 		return nil, misconfigured(table, "its contract cannot hold: "+strings.Join(v.Violations, "; "), "correct the contract; pgcdc schema infer prints one that fits")
 	}
 	return v, nil
 }
 
-// aliases lists the names under which each field has been on the topic, unless
-// another field has taken them.
-func aliases(onTopic catalog.History, v *catalog.Version, schema *record.Schema) (all map[string][]string) {
+// retained lists the former names of published columns that consumers may still read.
+func (s Settings) retained(onTopic catalog.History, v *catalog.Version) (fields []catalog.KeyField) {
+	taken := v.KeyFields()
+	for _, c := range v.Shape.Columns {
+		taken = append(taken, c.Name)
+	}
 	for _, c := range v.Shape.Columns {
 		for _, name := range c.Former {
-			published := slices.ContainsFunc(onTopic, func(old *catalog.Version) bool { return old.Schema.IndexOf(name) >= 0 })
-			if published && schema.IndexOf(name) < 0 && schema.IndexOf(c.Name) >= 0 {
-				if all == nil {
-					all = map[string][]string{}
-				}
-				all[c.Name] = append(all[c.Name], name)
+			if !slices.Contains(taken, name) && !s.derives(name) && s.Publishes(&v.Shape, c) && stillRead(onTopic, name, c) {
+				fields, taken = append(fields, catalog.KeyField{Field: name, Column: c.Name}), append(taken, name)
 			}
 		}
+	}
+	return fields
+}
+
+// stillRead reports whether a column was the last to be published under a name, and
+// that name has not been given up since.
+func stillRead(onTopic catalog.History, name string, c catalog.Column) bool {
+	for _, v := range slices.Backward(onTopic) {
+		if old, had := v.Shape.Column(name); had {
+			return v.Schema.IndexOf(name) >= 0 && (old.Number == c.Number || old.Number == 0)
+		}
+		if v.Accepted || slices.Contains(slices.Concat(slices.Collect(maps.Values(v.Aliases))...), name) {
+			return false
+		}
+	}
+	return false
+}
+
+// aliases carries on those of the version before. A retained name never becomes one,
+// since Avro's readers fail on a record that has both a field and its alias.
+func aliases(previous *catalog.Version, schema *record.Schema) (all map[string][]string) {
+	if previous == nil {
+		return nil
+	}
+	for field, names := range previous.Aliases {
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return schema.IndexOf(name) >= 0 })
+		if schema.IndexOf(field) < 0 || len(names) == 0 {
+			continue
+		}
+		if all == nil {
+			all = map[string][]string{}
+		}
+		all[field] = names
 	}
 	return all
 }

@@ -45,6 +45,18 @@ func (s Settings) Made(v *catalog.Version) bool { return bytes.Equal(s.stored(),
 // Publishes reports whether a column's values may leave the database as they
 // are. One that might be an excluded column under another name is withheld.
 func (s Settings) Publishes(shape *catalog.Shape, c catalog.Column) bool {
+	return s.selects(shape, c) && !s.suspects(shape, c)
+}
+
+// suspects reports whether a column of the stream is not proven to be one that is published.
+func (s Settings) suspects(shape *catalog.Shape, c catalog.Column) bool {
+	return c.Suspect || slices.ContainsFunc(c.Others, func(other catalog.Column) bool { return !s.selects(shape, other) })
+}
+
+// Lists reports whether the setting columns names a column.
+func (s Settings) Lists(c catalog.Column) bool { return containsFold(s.Columns, c.Name) }
+
+func (s Settings) selects(shape *catalog.Shape, c catalog.Column) bool {
 	excludes := func(name string) bool { return containsFold(append(c.Names(), c.Maybe...), name) }
 	lists := func(name string) bool {
 		if !containsFold(c.Names(), name) {

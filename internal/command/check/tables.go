@@ -135,7 +135,7 @@ func (s *survey) checkSettings(t *catalog.Table) {
 		return
 	}
 	if s.state != nil {
-		if err := migration.CheckFormerNames(s.cfg, s.state, t.Name, t.Shape.OID); err != nil {
+		if err := migration.CheckFormerNames(s.cfg, s.state, t.Name, s.history(t.Name).Trace(t.Shape), t.Relations()...); err != nil {
 			s.addProblem(Error, t, asProblem(err)).tolerated = true
 			return
 		}

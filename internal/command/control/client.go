@@ -72,7 +72,7 @@ func (c *Client) Ask(ctx context.Context, r requests.Request, progress func(*sta
 			if progress != nil {
 				progress(t)
 			}
-			return t.Copy == nil && !slices.ContainsFunc(t.Keys, func(k state.Key) bool { return k.Request == offset+1 }), nil
+			return !t.Backfilling() && !slices.ContainsFunc(t.Keys, func(k state.Key) bool { return k.Request == offset+1 }), nil
 		}
 	})
 	return err

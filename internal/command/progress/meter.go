@@ -29,7 +29,7 @@ func (m *Meter) Show(t *state.Table) {
 	case c == nil:
 	case t.Failure != "":
 		m.note(t, "a read failed, and is being tried again: "+t.Failure)
-	case c.Cut == nil:
+	case c.Stage() == state.Planning:
 		m.note(t, "starting the copy")
 	case t.Condition() == "sweeping":
 		m.note(t, "copied "+screen.Count(c.Rows, "row")+"; looking for keys that the table no longer has")

@@ -97,7 +97,7 @@ func reshape(row record.Row, schema *record.Schema) record.Row {
 		switch from := row.Schema().IndexOf(f.Name); {
 		case from < 0:
 			cells[i] = record.NullCell()
-		case row.Schema().Field(from).SameType(f):
+		case row.Schema().Field(from).ReadsAs(f):
 			cells[i] = row.Cells()[from]
 		}
 	}

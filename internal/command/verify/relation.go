@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ const (
 	// chunkTime is about the longest that a transaction stays open on a keyed table.
 	chunkTime      = 400 * time.Millisecond
 	firstChunkRows = 256
+	maxChunkRows   = 1 << 20
 	lookUpKeys     = 1000
 )
 
@@ -31,24 +33,18 @@ type relation struct {
 	memory     record.Batch
 }
 
-func (r *relation) query() *postgres.Query {
-	q := postgres.Select(r.table, r.target.Columns())
-	for _, condition := range r.conditions {
-		q.Where(condition)
-	}
-	return q
+func (r *relation) reader() postgres.Reader {
+	return postgres.Reader{Table: r.table, Columns: r.target.Columns(), Conditions: r.conditions}
 }
 
-// read passes on the target's columns as a row, and the text of any that follow them.
-func (r *relation) read(ctx context.Context, tx pgx.Tx, q *postgres.Query, each func(row record.Row, rest [][]byte) error) error {
-	width := len(r.target.Columns())
-	return q.Each(ctx, tx, func(values [][]byte) (bool, error) {
-		row, err := r.target.Row(r.target.Prepare(&r.memory), values[:width])
+func (r *relation) decoding(each func(record.Row) error) postgres.Each {
+	return func(values [][]byte) (bool, error) {
+		row, err := r.target.Row(r.target.Prepare(&r.memory), values)
 		if err == nil {
-			err = each(row, values[width:])
+			err = each(row)
 		}
 		return true, err
-	})
+	}
 }
 
 // consistently runs work in one snapshot, with a lock timeout long enough to wait for a migration.
@@ -67,52 +63,39 @@ func (r *relation) scanOnce(ctx context.Context, each func(record.Row) error) (s
 		if snapshot, err = postgres.TakeSnapshot(ctx, tx); err != nil {
 			return err
 		}
-		return r.read(ctx, tx, r.query(), func(row record.Row, _ [][]byte) error { return each(row) })
+		return r.reader().Query().Each(ctx, tx, r.decoding(each))
 	})
 	return snapshot, err
 }
 
-// scan reads every row, in short transactions if there is an index to go by.
+// scan reads every row, in short transactions if the table has a key. It may then miss
+// a row that is updated meanwhile, or give any twice.
 func (r *relation) scan(ctx context.Context, each func(record.Row) error) error {
 	key := r.table.Shape.Named(r.table.Shape.Key)
 	if len(key) == 0 || slices.ContainsFunc(key, func(c catalog.Column) bool { return c.Name == "" }) {
 		_, err := r.scanOnce(ctx, each)
 		return err
 	}
-	var after []string
-	for limit := firstChunkRows; ; {
-		start := time.Now()
-		last, err := r.readChunk(ctx, key, after, limit, each)
-		after = last
-		if err != nil || last == nil {
-			return err
-		}
-		limit = max(min(4*limit, int(float64(limit)*float64(chunkTime)/float64(time.Since(start)))), 1)
-	}
-}
-
-// readChunk returns the key of the last row, or nil if the table ended first.
-func (r *relation) readChunk(ctx context.Context, key []catalog.Column, after []string, limit int, each func(record.Row) error) (last []string, err error) {
-	q := r.query().Compare(key, ">", after).Order(key, limit)
-	for _, c := range key {
-		q.Also(record.Identifier(c.Name))
-	}
-	err = r.consistently(ctx, func(tx pgx.Tx) error {
-		// Stale statistics must not make each chunk sort the table.
-		if _, err := tx.Exec(ctx, "SET LOCAL enable_sort = off"); err != nil {
-			return err
-		}
-		return r.read(ctx, tx, q, func(row record.Row, key [][]byte) error {
-			limit--
-			if limit == 0 {
-				for _, text := range key {
-					last = append(last, string(text))
-				}
-			}
-			return each(row)
-		})
+	var left []catalog.Extent
+	err := r.consistently(ctx, func(tx pgx.Tx) (err error) {
+		left, err = r.reader().Extents(ctx, tx, nil)
+		return err
 	})
-	return last, err
+	for limit := firstChunkRows; err == nil && len(left) > 0; {
+		start := time.Now()
+		err = r.consistently(ctx, func(tx pgx.Tx) error {
+			progress, err := r.reader().Read(ctx, tx, left[0], limit, r.decoding(each))
+			if err == nil {
+				left = append(progress.Rest, left[1:]...)
+			}
+			return err
+		})
+		if errors.Is(err, postgres.ErrAltered) {
+			err = nil
+		}
+		limit = max(min(4*limit, maxChunkRows, int(float64(limit)*float64(chunkTime)/float64(time.Since(start)))), 1)
+	}
+	return err
 }
 
 // lookUp reads the rows with the given keys, some of them perhaps twice.
@@ -128,7 +111,7 @@ func (r *relation) lookUp(ctx context.Context, columns []catalog.Column, keys []
 // lookUpBatch passes over a key that the columns' types cannot hold: no row has it.
 func (r *relation) lookUpBatch(ctx context.Context, columns []catalog.Column, keys [][]string, each func(record.Row) error) error {
 	err := r.consistently(ctx, func(tx pgx.Tx) error {
-		return r.read(ctx, tx, r.query().In(columns, keys), func(row record.Row, _ [][]byte) error { return each(row) })
+		return r.reader().Query().In(columns, keys).Each(ctx, tx, r.decoding(each))
 	})
 	half := len(keys) / 2
 	switch {

@@ -47,19 +47,11 @@ func newSource(v *verifier, t *state.Table, now *catalog.Table) (*source, error)
 // published returns a function that takes a row of the table, and calls each with that
 // row as it would be published. diverted says that it would go to the dead letters.
 func (s *source) published(each func(row record.Row, diverted bool) error) func(record.Row) error {
-	var changes [1]record.Change
-	reject := func(c *record.Change, _ []string) (publish bool, err error) {
-		if s.mapping.OnViolation != config.DeadLetter {
-			return true, nil
-		}
-		return false, each(c.After, true)
-	}
 	return func(row record.Row) error {
-		changes[0] = record.Change{Op: record.Read, After: row}
-		mapped, err := s.mapping.Apply(changes[:], reject)
-		if err != nil || len(mapped) == 0 {
-			return err
+		published, violates := s.mapping.Preview(row)
+		if !published.Exists() {
+			return nil
 		}
-		return each(mapped[0].After, false)
+		return each(published, violates && s.mapping.OnViolation == config.DeadLetter)
 	}
 }

@@ -104,7 +104,7 @@ func (t *topic) catchUp(ctx context.Context, batch *suspectBatch) (finished bool
 		return nil
 	})
 	// Keys that wait to be read again may be among the suspects.
-	finished = t.stopped || len(now.Keys) == 0 && now.Copy == nil
+	finished = t.stopped || len(now.Keys) == 0 && !now.Backfilling()
 	if err == nil && !finished {
 		err = sleep(ctx, time.Second)
 	}
@@ -164,7 +164,7 @@ func (t *topic) latest(row record.Row) []record.Cell {
 		if i >= 0 {
 			cell = row.Cells()[i]
 		}
-		if cell.HasValue() && !schema.Field(i).SameType(fields[n]) {
+		if cell.HasValue() && !schema.Field(i).ReadsAs(fields[n]) {
 			cell = record.Cell{} // equal bits would mean another value
 		}
 		t.cells = append(t.cells, cell)

@@ -49,14 +49,14 @@ func (v *verifier) open(ctx context.Context, name record.Table) (*source, error)
 		working := !v.stopped && len(t.Problems) == 0
 		waits := working && time.Now().Before(deadline)
 		switch {
-		case working && t.Copy != nil && t.Failure == "":
+		case working && t.Backfilling() && t.Failure == "":
 			deadline = time.Now().Add(patience)
 			if !told {
 				slog.Info("waiting for the table's copy to end", "table", name)
 			}
 			told = true
-		case waits && (t.Copy != nil || !isKnown(now, t)):
-		case working && t.Copy != nil:
+		case waits && (t.Backfilling() || !isKnown(now, t)):
+		case working && t.Backfilling():
 			return nil, fault.Advise(fmt.Errorf("its copy fails: %s", t.Failure), "see pgcdc check")
 		case !isReadable(now, t):
 			return nil, fault.Advise(fmt.Errorf("the table is no longer as version %d has it", len(t.History)),
@@ -98,14 +98,14 @@ func isReadable(now *catalog.Table, t *state.Table) bool {
 
 // isKnown reports whether no migration is waiting to be noticed.
 func isKnown(now *catalog.Table, t *state.Table) bool {
-	return isReadable(now, t) && t.Fingerprint != nil && (t.Poll.Column != "" || !now.RepairSince(t.Fingerprint, t.History.OnTopic()).Needed())
+	return isReadable(now, t) && t.Fingerprint != nil && (t.Poll.Column != "" || !now.RepairSince(t.Fingerprint, t.History.OnTopic(), &t.Evidence).Needed())
 }
 
 // follow is catchUp during a comparison. It returns errChanged if the table has a new
 // version or a backfill has begun. A polled source's backfills are routine, and do not count.
 func (v *verifier) follow(ctx context.Context, s *source) (*state.Table, error) {
 	t, err := v.catchUp(ctx, s.state.Name)
-	if err == nil && (len(t.History) != len(s.state.History) || t.Copy != nil && s.state.Copy == nil && s.poll == nil) {
+	if err == nil && (len(t.History) != len(s.state.History) || t.Backfilling() && !s.state.Backfilling() && s.poll == nil) {
 		err = errChanged
 	}
 	return t, err
@@ -117,7 +117,7 @@ func (v *verifier) hasChanged(ctx context.Context, s *source) bool {
 		return errors.Is(err, errChanged)
 	}
 	now, err := v.describe(ctx, t)
-	return err == nil && (now == nil || now.RepairSince(&s.table.Fingerprint, nil).Needed() || !now.Shape.SameColumns(&s.table.Shape))
+	return err == nil && (now == nil || now.RepairSince(&s.table.Fingerprint, nil, &catalog.Evidence{}).Needed() || !now.Shape.SameColumns(&s.table.Shape))
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -1,6 +1,7 @@
 package backfill
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -8,6 +9,7 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/keyindex"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
@@ -15,15 +17,16 @@ import (
 // task is a piece of a table's work, which has at most one job at a time.
 type task struct {
 	kind taskKind
-	// keys is the range that a readRange reads.
-	keys *state.Range
+	// part is what a readPart reads.
+	part  *state.Part
+	audit bool
 }
 
 type taskKind uint8
 
 const (
 	planCopy taskKind = iota
-	readRange
+	readPart
 	sweepTopic
 	readKeys
 	pollRows
@@ -37,7 +40,7 @@ type assignment struct {
 
 // HasWork reports whether [Queue.Start] might start a job.
 func (q *Queue) HasWork(now time.Time) bool {
-	return (q.stored.Copy != nil || len(q.stored.Keys) > 0 || q.poll != nil) && !now.Before(q.retryAt)
+	return (q.stored.Copy != nil || len(q.stored.Keys) > 0 || q.poll != nil || q.auditDue(now)) && !now.Before(q.retryAt)
 }
 
 // Busy reports whether any job is running.
@@ -51,6 +54,25 @@ func (q *Queue) Periodic(now time.Time) catalog.Repair {
 	return catalog.Repair{}
 }
 
+// auditDue leaves out polled sources, which have a period of their own, and keyless
+// tables, whose rows cannot be repaired one by one.
+func (q *Queue) auditDue(now time.Time) bool {
+	t, every := q.stored, q.scheduler.auditEvery
+	if every == 0 || t.Copy != nil || t.Stale.Needed() || q.poll != nil || len(t.History) == 0 || !q.keyed() {
+		return false
+	}
+	return now.Sub(cmp.Or(t.Compared, t.History[0].Time)) >= every
+}
+
+// BeginAudit begins an audit if one is due and can have its worker, and reports whether it did.
+func (q *Queue) BeginAudit(now time.Time) bool {
+	if !q.auditDue(now) || q.scheduler.audits.busy > 0 {
+		return false
+	}
+	q.stored.Copy = &state.Copy{Repair: catalog.Everything("it is being audited"), Audit: true, Started: now.UTC()}
+	return true
+}
+
 // Start gives each task a job, as far as there are free workers. The caller must
 // call [Queue.Stop] before anything in v changes.
 func (q *Queue) Start(v Version, now time.Time) {
@@ -60,7 +82,8 @@ func (q *Queue) Start(v Version, now time.Time) {
 			continue
 		}
 		pool.busy++
-		j := q.newJob(t, &source{tools: q.scheduler.tools, Version: v, poll: q.poll, published: q.scheduler.writer.RequestCommit()}, now)
+		s := &source{tools: q.scheduler.tools, Version: v, poll: q.poll, limiter: pool.limiter, published: q.scheduler.writer.RequestCommit()}
+		j := q.newJob(t, s, now)
 		q.running[j] = assignment{t, q.scheduler.run(q.stored.Name, j)}
 	}
 }
@@ -76,13 +99,13 @@ func (q *Queue) tasks(now time.Time) (tasks []task) {
 			tasks = append(tasks, task{kind: pollRows})
 		}
 	case c.Stage() == state.Planning:
-		tasks = append(tasks, task{kind: planCopy})
+		tasks = append(tasks, task{kind: planCopy, audit: c.Audit})
 	case c.Stage() == state.Reading:
-		for _, r := range c.Ranges {
-			tasks = append(tasks, task{readRange, r})
+		for _, part := range c.Parts {
+			tasks = append(tasks, task{readPart, part, c.Audit})
 		}
 	default:
-		tasks = append(tasks, task{kind: sweepTopic})
+		tasks = append(tasks, task{kind: sweepTopic, audit: c.Audit})
 	}
 	return tasks
 }
@@ -105,11 +128,11 @@ func (q *Queue) newJob(t task, s *source, now time.Time) job {
 		q.nextPoll = now.Add(q.poll.Every)
 		return newPollJob(s, stored, q.lookback)
 	case t.kind == planCopy:
-		return newPlanJob(s, stored.Copy, q.scheduler.long.limit)
+		return &planJob{s, stored.Copy.Repair, q.scheduler.workersFor(t).limit}
 	case t.kind == sweepTopic:
-		return newSweepJob(s, stored)
+		return newSweepJob(s, stored.Copy)
 	case q.poll == nil && q.keyed():
-		return newRangeJob(s, stored.Copy, t.keys)
+		return newPartJob(s, stored.Copy, t.part)
 	}
 	// A polled or keyless table cannot resume, and is read from its first row again.
 	stored.Copy.Rows = 0
@@ -129,19 +152,27 @@ func (q *Queue) Observe(changes []record.Change) {
 }
 
 // Fail has a failed job's task tried again later. One table's trouble must not stop
-// the others, and the monitor notices if it is the server's.
-func (q *Queue) Fail(f Failure) {
+// the others, and the monitor notices if it is the server's. It reports whether the table's state has changed.
+func (q *Queue) Fail(f Failure) (changed bool) {
 	if _, wanted := q.running[f.job]; !wanted {
-		return
+		return false
 	}
 	q.drop(f.job)
+	if c := q.stored.Copy; c != nil && errors.Is(f.err, keyindex.ErrMarksLost) {
+		slog.Info("the cache lacks a comparison's progress, so that starts again", "table", f.Table)
+		q.Stop()
+		c.Start, c.Parts, c.Rows = nil, nil, 0
+		return true
+	}
 	if errors.Is(f.err, errChanged) || postgres.Busy(f.err) {
 		slog.Info("a read waits for a migration", "table", f.Table, "reason", f.err)
 		q.retryAt = time.Now().Add(time.Second)
-		return
+		return false
 	}
 	slog.Warn("a read failed, and will be tried again", "table", f.Table, "error", f.err)
+	changed = q.stored.Failure != f.err.Error()
 	q.stored.Failure, q.retryAt = f.err.Error(), time.Now().Add(5*time.Second)
+	return changed
 }
 
 // Stop drops every running job. Steps that are still on their way will be ignored.

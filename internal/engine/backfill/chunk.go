@@ -27,6 +27,10 @@ type chunk struct {
 	// overflowed says that the query had more rows than fit.
 	overflowed bool
 	size       int
+	// published, if set, is closed once the changes that its job had observed by the
+	// turn of that number are committed. The loop sets both when it gives the chunk back.
+	published <-chan struct{}
+	turn      int
 	// free is where it goes once its rows have been published.
 	free chan<- *chunk
 }
@@ -70,7 +74,7 @@ func newChunker(s *source) *chunker {
 
 // next waits for a free chunk and for the rate limit.
 func (c *chunker) next(ctx context.Context) (*chunk, error) {
-	if limiter := c.source.rate; limiter.Limit() != rate.Inf {
+	if limiter := c.source.limiter; limiter.Limit() != rate.Inf {
 		c.limit = min(c.limit, limiter.Burst())
 		if err := limiter.WaitN(ctx, c.limit); err != nil {
 			return nil, err
@@ -81,19 +85,32 @@ func (c *chunker) next(ctx context.Context) (*chunk, error) {
 
 // fill runs a query, and keeps as many of its rows as fit.
 func (c *chunker) fill(ctx context.Context, v view, q *postgres.Query, ch *chunk) error {
+	return c.measure(ch, func(add postgres.Each) error {
+		return q.Each(ctx, v, func(values [][]byte) (bool, error) {
+			if ch.full() {
+				ch.overflowed = true
+				return false, nil
+			}
+			_, err := add(values)
+			return true, err
+		})
+	})
+}
+
+// measure empties a chunk, has read fill it, and learns from that how many rows make one.
+func (c *chunker) measure(ch *chunk, read func(add postgres.Each) error) error {
 	target, start := c.source.Mapping.Target, time.Now()
 	ch.reset(target)
-	err := q.Each(ctx, v, func(values [][]byte) (bool, error) {
-		if ch.full() {
-			ch.overflowed = true
-			return false, nil
-		}
-		return true, ch.add(target, values)
+	err := read(func(values [][]byte) (bool, error) {
+		err := ch.add(target, values)
+		return !ch.full(), err
 	})
 	if len(ch.rows) > 0 {
 		// Growth is gradual, since rows past the bound are read and thrown away.
 		fill := max(float64(ch.size)/(0.8*chunkBytes), float64(time.Since(start))/float64(chunkTime))
-		c.limit = max(min(int(float64(len(ch.rows))/fill), 4*c.limit), 1)
+		if shortAndQuick := fill < 1 && len(ch.rows) < c.limit; !shortAndQuick {
+			c.limit = max(min(int(float64(len(ch.rows))/fill), 4*c.limit), 1)
+		}
 	}
 	return err
 }

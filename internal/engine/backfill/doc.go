@@ -25,14 +25,20 @@
 // it is granted, so a second look at the catalog finds it, and the read is given up.
 // The table's shape is therefore the same from the snapshot to the watermark, and
 // the step carries it. The lock is the root's: a partition can be truncated at any
-// time, and the stream carries that.
+// time, and the stream carries that. Its new file, like that of any rewrite, is read from the start.
 //
-// # Why a sweep deletes exactly the stale keys
+// # Why a comparison sends only what differs
 //
-// A backfill starts by noting where the topic ends: its start offsets. Once it has
-// read every row, each row of the table has a record past those, read or streamed. A
-// key whose last record is before them is therefore not in the table. If only some
-// partitions were read that does not follow, and each such key is looked up instead.
-// The stream may bring a key back after the sweep has read the topic, so the
-// loop vetoes the keys that it has published since the sweep began.
+// A row is sent unless the key index has its digest, or the stream has changed its key since
+// the index last caught up. That record is complete and no older than the row. So the job
+// remembers a key until a read has seen its transaction and the index has its record.
+//
+// # Why a sweep deletes exactly the keys that are gone
+//
+// A backfill starts by noting where the topic ends: its start offsets. It then reads
+// every page that the table has. It meets each row there, unless an update has moved the
+// row, and then the stream has published that before the last chunk's watermark. So each
+// row of the table has been marked as met, or has a record past the start offsets. A key
+// with neither is not in the table. The stream may bring such a key back after the index
+// has caught up, so the loop vetoes the keys that it has published since the sweep began.
 package backfill

@@ -11,6 +11,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/keyindex"
 	"pgcdc/record"
 )
 
@@ -28,9 +29,8 @@ type tools struct {
 	db         *postgres.DB
 	kafka      *kafka.Client
 	watermarks *postgres.Watermarks[*Step]
-	// rate limits the rows read each second.
-	rate *rate.Limiter
-	wake chan struct{}
+	indexes    *keyindex.Store
+	wake       chan struct{}
 }
 
 func (t *tools) wakeLoop() {
@@ -45,6 +45,8 @@ type Version struct {
 	Mapping     *mapping.Mapping
 	Route       *emit.Route
 	Fingerprint *catalog.Fingerprint
+	// OnTopic is the versions on its topic, of which it is the last.
+	OnTopic catalog.History
 }
 
 // source is all that one job knows of its table.
@@ -53,6 +55,8 @@ type source struct {
 	Version
 	// poll is set for a source that has no WAL.
 	poll *config.Poll
+	// limiter limits the rows read each second.
+	limiter *rate.Limiter
 	// published is closed once all that the loop published before the job began
 	// has been committed.
 	published <-chan struct{}

@@ -72,7 +72,7 @@ func (j *keylessJob) readAll(ctx context.Context, v view, rows *keylessRows) err
 		}
 	}
 	rows.chunker.limit = keylessChunkRows
-	err := v.selectColumns(target.Columns()).Each(ctx, v, func(values [][]byte) (_ bool, err error) {
+	err := v.reader(target.Columns()).Query().Each(ctx, v, func(values [][]byte) (_ bool, err error) {
 		if ch == nil {
 			if ch, err = rows.chunker.next(ctx); err != nil {
 				return false, err

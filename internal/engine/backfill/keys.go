@@ -47,7 +47,7 @@ func (j *keysJob) readChunk(ctx context.Context, v view, chunks *chunker, ch *ch
 		for i, k := range keys {
 			values[i] = k.Values
 		}
-		if err := chunks.fill(ctx, v, v.selectColumns(j.Mapping.Target.Columns()).In(j.topicKey(), values), ch); err != nil {
+		if err := chunks.fill(ctx, v, v.reader(j.Mapping.Target.Columns()).Query().In(j.topicKey(), values), ch); err != nil {
 			return err
 		}
 	}
@@ -56,7 +56,7 @@ func (j *keysJob) readChunk(ctx context.Context, v view, chunks *chunker, ch *ch
 		return err
 	}
 	j.left = j.left[len(keys):]
-	return j.step(ctx, v, j, keysRead{read{ch, v.snapshot, j.recent, len(j.left) == 0}, len(keys), gone, j.Route.Codec.Key()})
+	return j.step(ctx, v, j, keysRead{read{ch, ch.rows, v.snapshot, j.recent, len(j.left) == 0}, len(keys), gone, j.Route.Codec.Key()})
 }
 
 // absent returns the published keys that no row has, or none that passes the filter.

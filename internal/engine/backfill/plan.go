@@ -2,27 +2,22 @@ package backfill
 
 import (
 	"context"
+	"slices"
 
+	"pgcdc/catalog"
+	"pgcdc/emit/kafka"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
 
-// A table is split among workers once it is worth their connections.
-const (
-	splitRows  = 100_000
-	sampleRows = 5000
-)
+// splitRows is the size from which a table is worth several workers' connections.
+const splitRows = 100_000
 
-// planJob starts a backfill: it notes the start offsets, and splits the table into ranges.
+// planJob starts a backfill: it notes the start offsets, and shares the table out among workers.
 type planJob struct {
 	*source
-	reads bool
-	parts int
-}
-
-// newPlanJob makes the job that starts a copy, for that many workers to read.
-func newPlanJob(s *source, c *state.Copy, workers int) job {
-	return &planJob{s, c.All || len(c.Leaves) > 0, workers}
+	repair  catalog.Repair
+	workers int
 }
 
 func (*planJob) Observe([]record.Change) bool { return true }
@@ -35,46 +30,56 @@ func (j *planJob) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var plan planned
+	plan, keyed := planned{parts: []*state.Part{{}}}, len(j.Mapping.Key) > 0
 	for _, span := range spans {
 		plan.startOffsets = append(plan.startOffsets, span.End)
 	}
-	if !j.reads {
-		return j.stepAlone(ctx, j, plan)
+	// Whatever is written past the pages that the table has after this, the stream carries.
+	if keyed && j.poll == nil {
+		if err := j.awaitWriters(ctx); err != nil {
+			return err
+		}
 	}
 	return j.read(ctx, func(v view) error {
 		plan.estimate = v.table.Rows
-		if plan.ranges, err = j.split(ctx, v); err != nil {
-			return err
+		entire := j.repair.All || j.repair.Prune
+		if keyed && j.poll == nil {
+			if plan.parts, entire, err = j.split(ctx, v, entire); err != nil {
+				return err
+			}
+		}
+		// Against an empty topic every row differs and no key is gone, so that needs no index.
+		plan.prune = keyed && entire && slices.ContainsFunc(spans, func(span kafka.Span) bool { return span.End > span.First })
+		if plan.prune && !j.repair.Resend {
+			if plan.receipt, err = j.beginComparison(ctx); err != nil {
+				return err
+			}
 		}
 		return j.step(ctx, v, j, plan)
 	})
 }
 
-// split cuts the key's order at the quantiles of a sample.
-func (j *planJob) split(ctx context.Context, v view) ([]*state.Range, error) {
-	ranges := []*state.Range{{}}
-	if j.parts < 2 || v.table.Rows < splitRows || j.poll != nil || len(j.Mapping.Key) == 0 {
-		return ranges, nil
+// split reports whether its parts cover the entire table, which they may do unasked.
+func (j *planJob) split(ctx context.Context, v view, entire bool) (parts []*state.Part, _ bool, err error) {
+	stores, workers := j.repair.Leaves, j.workers
+	if entire {
+		stores = nil
 	}
-	var sample [][]string
-	q := v.selectColumns(j.indexKey()).Sample(100*sampleRows/float64(v.table.Rows)).Order(j.indexKey(), 10*sampleRows)
-	err := q.Each(ctx, v, func(values [][]byte) (bool, error) {
-		sample = append(sample, texts(values))
-		return true, nil
-	})
-	for part := 1; part < j.parts && len(sample) >= j.parts; part++ {
-		bound := sample[part*len(sample)/j.parts]
-		ranges[len(ranges)-1].Through = bound
-		ranges = append(ranges, &state.Range{After: bound})
+	if v.table.Rows < splitRows {
+		workers = 1
 	}
-	return ranges, err
+	extents, err := v.reader(nil).Extents(ctx, v, stores)
+	for _, share := range catalog.Split(extents, workers) {
+		parts = append(parts, &state.Part{Extents: share})
+	}
+	return parts, entire || len(extents) > 0 && extents[0].Store == 0, err
 }
 
-func texts(values [][]byte) []string {
-	strings := make([]string, len(values))
-	for i, value := range values {
-		strings[i] = string(value)
+func (j *planJob) beginComparison(ctx context.Context) (state.Receipt, error) {
+	index, err := j.useIndex()
+	if err != nil {
+		return state.Receipt{}, err
 	}
-	return strings
+	defer index.Close()
+	return index.BeginComparison(ctx)
 }

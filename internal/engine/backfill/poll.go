@@ -18,8 +18,9 @@ type pollJob struct {
 	*source
 	lookback *lookback
 	progress state.Poll
-	// all reads every row and sends it, as the one range of a copy.
-	all bool
+	// copy is set if the job reads every row, as the one part of a backfill.
+	copy       *state.Copy
+	comparison *comparison
 
 	cursor *decode.Target
 	order  []catalog.Column
@@ -29,7 +30,11 @@ type pollJob struct {
 // newPollJob makes the job that reads a polled source from its cursor, or as a copy
 // all of it. lookback is kept from one successful job to the next.
 func newPollJob(s *source, t *state.Table, lookback *lookback) job {
-	return &pollJob{source: s, lookback: lookback, progress: t.Poll, all: t.Copy != nil}
+	j := &pollJob{source: s, lookback: lookback, progress: t.Poll}
+	if t.Copy != nil {
+		j.copy = new(*t.Copy)
+	}
+	return j
 }
 
 func (*pollJob) Observe([]record.Change) bool { return true }
@@ -40,7 +45,11 @@ func (j *pollJob) Run(ctx context.Context) (err error) {
 		return err
 	}
 	j.order = append([]catalog.Column{column}, j.indexKey()...)
-	if j.all || j.progress.Column != column.Name {
+	if j.comparison, err = j.compare(ctx, j.copy); err != nil {
+		return err
+	}
+	defer j.comparison.close()
+	if j.copy != nil || j.progress.Column != column.Name {
 		j.progress, j.lookback.rows = state.Poll{Column: column.Name, Reconciled: time.Now()}, map[uint64]polledRow{}
 	}
 	from, err := j.lookbackStart()
@@ -67,7 +76,7 @@ func (j *pollJob) pages(ctx context.Context, chunks *chunker, from, through []st
 		}
 		err = j.read(ctx, func(v view) error {
 			limit := chunks.limit
-			q := v.selectColumns(j.Mapping.Target.Columns()).Also(record.Identifier(j.order[0].Name))
+			q := v.reader(j.Mapping.Target.Columns()).Query().Also(record.Identifier(j.order[0].Name))
 			for _, c := range j.order {
 				q.Where(record.Identifier(c.Name) + " IS NOT NULL")
 			}
@@ -103,7 +112,11 @@ func (j *pollJob) send(ctx context.Context, v view, ch *chunk, done bool) error 
 			return err
 		}
 	}
-	return j.step(ctx, v, j, polled{chunk: ch, rows: rows, progress: j.progress, snapshot: j.all, last: done})
+	result := polled{chunk: ch, progress: j.progress, backfill: j.copy != nil, last: done}
+	if result.rows, result.receipt, err = j.comparison.differing(ctx, rows); err != nil {
+		return err
+	}
+	return j.step(ctx, v, j, result)
 }
 
 // countNulls counts the rows that a poll cannot reach. Only a copy looks for NULL
@@ -111,11 +124,11 @@ func (j *pollJob) send(ctx context.Context, v view, ch *chunk, done bool) error 
 func (j *pollJob) countNulls(ctx context.Context, v view) (count int64, err error) {
 	condition := record.Identifier(j.order[0].Name) + " IS NULL"
 	for _, c := range j.order[1:] {
-		if j.all {
+		if j.copy != nil {
 			condition += " OR " + record.Identifier(c.Name) + " IS NULL"
 		}
 	}
-	err = v.selectColumns(nil).Also("pg_catalog.count(*)").Where(condition).Each(ctx, v, func(values [][]byte) (bool, error) {
+	err = v.reader(nil).Query().Also("pg_catalog.count(*)").Where(condition).Each(ctx, v, func(values [][]byte) (bool, error) {
 		_, err := fmt.Sscan(string(values[0]), &count)
 		return false, err
 	})

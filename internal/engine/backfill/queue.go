@@ -18,7 +18,7 @@ const (
 )
 
 // Queue is the backfills of one table: what is to be read, and the jobs that read it.
-// It keeps Copy, Queued, Stale, Keys, Poll and Failure of the table's state, so that
+// It keeps Copy, Queued, Stale, Keys, Poll, Compared and Failure of the table's state, so that
 // any job can be dropped and started again from there. Its caller has them saved.
 type Queue struct {
 	scheduler *Scheduler
@@ -43,13 +43,14 @@ func (s *Scheduler) NewQueue(stored *state.Table, poll *config.Poll) *Queue {
 func (q *Queue) Schedule(r catalog.Repair) {
 	t := q.stored
 	if !q.keyed() || q.poll != nil {
-		r = catalog.Everything(r.Reason)
+		r = r.And(catalog.Everything(r.Reason))
 	}
-	if t.Copy != nil && !r.All {
+	if t.Backfilling() && !r.All {
 		t.Queued = t.Queued.And(r)
 		return
 	}
 	q.Stop()
+	r.Resend = r.Resend || t.Copy != nil && t.Copy.Resend // whoever asked for every row still wants them
 	t.Copy, q.retryAt = &state.Copy{Repair: r, Started: time.Now().UTC()}, time.Time{}
 	if r.All {
 		t.Queued, t.Stale, t.Keys = catalog.Repair{}, catalog.Repair{}, nil
@@ -57,8 +58,15 @@ func (q *Queue) Schedule(r catalog.Repair) {
 	q.log("copying", "reason", r.Reason)
 }
 
-// Postpone notes a backfill that waits for a person to choose its time.
-func (q *Queue) Postpone(r catalog.Repair) { q.stored.Stale = q.stored.Stale.And(r) }
+// Postpone notes a backfill that waits for a person to choose its time. An audit would do its work, and so ends.
+func (q *Queue) Postpone(r catalog.Repair) {
+	t := q.stored
+	t.Stale = t.Stale.And(r)
+	if t.Copy != nil && t.Copy.Audit {
+		q.Stop()
+		t.Copy = nil
+	}
+}
 
 // AddKeys has rows read again. If there are too many, the whole table is, and it
 // returns that backfill for the caller to schedule.
@@ -74,7 +82,7 @@ func (q *Queue) AddKeys(keys []state.Key) (instead catalog.Repair) {
 	case t.Queued.All:
 	case size <= maxQueuedKeyBytes && q.keyed():
 		t.Keys = append(t.Keys, keys...)
-	case t.Copy == nil:
+	case !t.Backfilling():
 		return many
 	case t.Copy.All && t.Copy.Stage() == state.Planning: // it has yet to read anything
 	default:
@@ -96,7 +104,18 @@ func (q *Queue) finishCopy() {
 	if t.Copy == nil || t.Copy.Stage() != state.Finished {
 		return
 	}
-	q.log("copied", "rows", t.Copy.Rows, "took", time.Since(t.Copy.Started).Round(time.Millisecond))
+	details := []any{"rows", t.Copy.Rows, "sent", t.Copy.Sent, "took", time.Since(t.Copy.Started).Round(time.Millisecond)}
+	switch {
+	case !t.Copy.Audit:
+		q.log("copied", details...)
+	case t.Copy.Sent > 0:
+		slog.Warn("an audit found differences, and has repaired them", append([]any{"table", t.Name}, details...)...)
+	default:
+		q.log("audited", details...)
+	}
+	if len(t.Copy.Leaves) == 0 {
+		t.Compared = time.Now().UTC()
+	}
 	queued := t.Queued
 	t.Copy, t.Queued = nil, catalog.Repair{}
 	if queued.Needed() {

@@ -10,6 +10,7 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/internal/config"
+	"pgcdc/internal/store/keyindex"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/test/sketch"
 	"pgcdc/record"
@@ -40,22 +41,27 @@ func chunkOf(t *testing.T, last bool, ids ...int64) read {
 		require.NoError(t, err)
 		r.chunk.rows = append(r.chunk.rows, row)
 	}
+	r.rows = r.chunk.rows
 	return r
 }
 
+func partOf(extents ...catalog.Extent) *state.Part { return &state.Part{Extents: extents} }
+
 func TestBackfillIsPlannedReadAndSwept(t *testing.T) {
-	q, keys := newKeyedQueue(t), &state.Range{}
+	q, part := newKeyedQueue(t), partOf(catalog.Extent{Store: 1, End: 9})
 	q.Schedule(catalog.Everything("first"))
 	q.Schedule(catalog.Repair{Reason: "second", Prune: true})
-	q.Apply(next(t, q, planCopy, planned{startOffsets: []int64{5}, ranges: []*state.Range{keys}}))
+	q.Apply(next(t, q, planCopy, planned{startOffsets: []int64{5}, parts: []*state.Part{part}, prune: true}))
 
-	step := next(t, q, readRange, rangeRead{chunkOf(t, false, 1, 2), keys, []string{"2"}})
+	left := []catalog.Extent{{Store: 1, Page: 4, End: 9}}
+	step := next(t, q, readPart, partRead{chunkOf(t, false, 1, 2), part, left, 7, state.Receipt{Number: 3}})
 	require.Len(t, q.Apply(step).Rows, 2)
-	require.Equal(t, []*state.Range{{After: []string{"2"}}}, q.stored.Copy.Ranges)
+	require.Equal(t, []*state.Part{partOf(left...)}, q.stored.Copy.Parts)
 	require.True(t, q.Wants(step))
-	step.result = rangeRead{chunkOf(t, true, 3), keys, []string{"2"}}
+	step.result = partRead{chunkOf(t, true, 3), part, nil, 1, state.Receipt{Number: 2}}
 	q.Apply(step)
-	require.EqualValues(t, 3, q.stored.Copy.Rows)
+	require.Equal(t, []int64{8, 3}, []int64{q.stored.Copy.Rows, q.stored.Copy.Sent})
+	require.EqualValues(t, 3, q.stored.Copy.Receipt.Number, "the latest receipt vouches for the earlier ones")
 
 	// A key that the stream has touched meanwhile is left to another sweep.
 	q.Apply(next(t, q, sweepTopic, swept{&sweepJob{vetoed: true}}))
@@ -98,7 +104,7 @@ func TestTooManyKeysBecomeABackfillThatRestartsNone(t *testing.T) {
 	instead := q.AddKeys(many)
 	require.True(t, instead.All)
 	q.Schedule(instead)
-	q.Apply(next(t, q, planCopy, planned{startOffsets: []int64{0}, ranges: []*state.Range{{}}}))
+	q.Apply(next(t, q, planCopy, planned{startOffsets: []int64{0}, parts: []*state.Part{{}}}))
 	require.False(t, q.AddKeys(many).Needed())
 	require.True(t, q.stored.Queued.All)
 }
@@ -112,4 +118,32 @@ func TestFailedJobIsTriedAgainLater(t *testing.T) {
 		require.False(t, q.Busy() || q.HasWork(before))
 		require.True(t, q.HasWork(time.Now().Add(time.Minute)))
 	}
+}
+
+func TestStoreWithANewFileIsReadAgainOnce(t *testing.T) {
+	q, other, anew := newKeyedQueue(t), catalog.Extent{Store: 2, End: 1}, catalog.Extent{Store: 1, File: 8, End: 3}
+	parts := []*state.Part{partOf(catalog.Extent{Store: 1, End: 4}), partOf(catalog.Extent{Store: 1, Page: 4, End: 8}), partOf(catalog.Extent{Store: 1, Page: 8, End: 9}, other)}
+	q.Schedule(catalog.Everything("it is new"))
+	q.Apply(next(t, q, planCopy, planned{startOffsets: []int64{0}, parts: parts}))
+	q.Apply(next(t, q, readPart, storeChanged{parts[0], 1, []catalog.Extent{anew}}))
+	require.Equal(t, []*state.Part{partOf(anew), partOf(other)}, q.stored.Copy.Parts)
+	require.False(t, q.Busy())
+}
+
+func TestComparisonWhoseMarksAreLostIsPlannedAgain(t *testing.T) {
+	q := newKeyedQueue(t)
+	q.Schedule(catalog.Everything("it was rewritten"))
+	q.Apply(next(t, q, planCopy, planned{startOffsets: []int64{5}, prune: true}))
+	require.True(t, q.Fail(Failure{job: next(t, q, sweepTopic, nil).job, err: keyindex.ErrMarksLost}))
+	require.Equal(t, state.Planning, q.stored.Copy.Stage())
+}
+
+func TestAuditGivesWayToAnyRepair(t *testing.T) {
+	q, now := newKeyedQueue(t), time.Now()
+	q.scheduler.auditEvery, q.stored.Compared = time.Hour, now
+	require.False(t, q.BeginAudit(now.Add(time.Minute)))
+	require.True(t, q.BeginAudit(now.Add(time.Hour)))
+	require.False(t, q.stored.Backfilling())
+	q.Schedule(catalog.Repair{Leaves: []uint32{7}})
+	require.True(t, q.stored.Backfilling())
 }

@@ -1,8 +1,10 @@
 package backfill
 
 import (
+	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -10,6 +12,7 @@ import (
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/commit"
+	"pgcdc/internal/store/keyindex"
 	"pgcdc/record"
 )
 
@@ -17,18 +20,26 @@ import (
 // are apart from snapshot.workers, so that long snapshots do not starve them.
 const maxShortJobs = 2
 
+// auditRate is the most rows that an audit reads each second.
+const auditRate = 20_000
+
 // Scheduler runs the jobs of all tables on a bounded number of workers. Its methods,
 // and those of its queues, are for the loop's goroutine.
 type Scheduler struct {
-	ctx         context.Context
-	writer      *commit.Writer
-	tools       *tools
-	long, short workers
-	failures    chan Failure
-	goroutines  sync.WaitGroup
+	ctx    context.Context
+	writer *commit.Writer
+	tools  *tools
+	// Audits have one worker of their own, so that they hold up no repair.
+	long, short, audits workers
+	auditEvery          time.Duration
+	failures            chan Failure
+	goroutines          sync.WaitGroup
 }
 
-type workers struct{ busy, limit int }
+type workers struct {
+	busy, limit int
+	limiter     *rate.Limiter
+}
 
 // Failure is a job that ended with an error. Pass it to its table's [Queue.Fail].
 type Failure struct {
@@ -39,15 +50,23 @@ type Failure struct {
 
 // NewScheduler makes a scheduler whose jobs end with ctx.
 func NewScheduler(ctx context.Context, cfg *config.Config, db *postgres.DB, client *kafka.Client, writer *commit.Writer) *Scheduler {
-	limiter := rate.NewLimiter(rate.Inf, 0)
-	if rows := cfg.Snapshot.Rate; rows > 0 {
-		limiter = rate.NewLimiter(rate.Limit(rows), max(rows/4, 1))
-	}
+	limiter := limitTo(cfg.Snapshot.Rate)
 	return &Scheduler{
-		ctx: ctx, writer: writer, failures: make(chan Failure),
-		long: workers{limit: cfg.Snapshot.Workers}, short: workers{limit: maxShortJobs},
-		tools: &tools{db: db, kafka: client, watermarks: postgres.NewWatermarks[*Step](), rate: limiter, wake: make(chan struct{}, 1)},
+		ctx: ctx, writer: writer, failures: make(chan Failure), auditEvery: cfg.AuditEvery,
+		long: workers{limit: cfg.Snapshot.Workers, limiter: limiter}, short: workers{limit: maxShortJobs, limiter: limiter},
+		audits: workers{limit: 1, limiter: limitTo(min(cmp.Or(cfg.Snapshot.Rate, auditRate), auditRate))},
+		tools: &tools{
+			db: db, kafka: client, watermarks: postgres.NewWatermarks[*Step](), indexes: keyindex.New(cfg.Cache()), wake: make(chan struct{}, 1),
+		},
 	}
+}
+
+// limitTo allows some rows each second, or any number for 0.
+func limitTo(rows int) *rate.Limiter {
+	if rows == 0 {
+		return rate.NewLimiter(rate.Inf, 0)
+	}
+	return rate.NewLimiter(rate.Limit(rows), max(rows/4, 1))
 }
 
 // Claim returns the step that a logical message stands for, if it is one of this scheduler's.
@@ -61,12 +80,24 @@ func (s *Scheduler) Failures() <-chan Failure { return s.failures }
 // RowsReady signals that [Queue.NextKeyless] has rows for some table.
 func (s *Scheduler) RowsReady() <-chan struct{} { return s.tools.wake }
 
-// Wait returns once the context has ended every job.
-func (s *Scheduler) Wait() { s.goroutines.Wait() }
+// Tidy frees what the key index takes while no job needs it. Any goroutine may call it.
+func (s *Scheduler) Tidy(context.Context) error {
+	s.tools.indexes.Tidy(time.Now())
+	return nil
+}
+
+// Wait returns once the context has ended every job. Nothing may be called after it.
+func (s *Scheduler) Wait() {
+	s.goroutines.Wait()
+	s.tools.indexes.Close()
+}
 
 func (s *Scheduler) workersFor(t task) *workers {
-	if t.kind == readKeys || t.kind == pollRows {
+	switch {
+	case t.kind == readKeys || t.kind == pollRows:
 		return &s.short
+	case t.audit:
+		return &s.audits
 	}
 	return &s.long
 }

@@ -28,14 +28,25 @@ type (
 	// planned starts a backfill.
 	planned struct {
 		startOffsets []int64
-		ranges       []*state.Range
+		parts        []*state.Part
 		estimate     int64
+		// prune says that the topic has keys, and that all of the table is to be read.
+		prune   bool
+		receipt state.Receipt
 	}
-	// rangeRead is the next chunk of a range, up to the key after.
-	rangeRead struct {
+	// partRead is the next chunk of a part. It had count rows before they were compared.
+	partRead struct {
 		read
-		progress *state.Range
-		after    []string
+		part    *state.Part
+		left    []catalog.Extent
+		count   int
+		receipt state.Receipt
+	}
+	// storeChanged says that a store's extents are void, and which take their place.
+	storeChanged struct {
+		part    *state.Part
+		store   uint32
+		instead []catalog.Extent
 	}
 	// keysRead answers the first count of the table's waiting keys.
 	keysRead struct {
@@ -50,13 +61,14 @@ type (
 		chunk    *chunk
 		rows     []record.Row
 		progress state.Poll
-		// snapshot says that the poll is the one range of a backfill.
-		snapshot, last bool
+		receipt  state.Receipt
+		// backfill says that the poll is the one part of a backfill.
+		backfill, last bool
 	}
 	// keylessBegun says that a keyless table's snapshot follows.
 	keylessBegun struct{ rows *keylessRows }
-	// staleFound has keys that the topic holds and the table does not.
-	staleFound struct {
+	// goneFound has keys that the topic holds and the table does not.
+	goneFound struct {
 		sweep *sweepJob
 		keys  []record.Row
 	}
@@ -65,24 +77,26 @@ type (
 )
 
 func (planned) isResult()      {}
-func (rangeRead) isResult()    {}
+func (partRead) isResult()     {}
+func (storeChanged) isResult() {}
 func (keysRead) isResult()     {}
 func (polled) isResult()       {}
 func (keylessBegun) isResult() {}
-func (staleFound) isResult()   {}
+func (goneFound) isResult()    {}
 func (swept) isResult()        {}
 
 // read is a chunk of a keyed table, and what it takes to tell which rows are still current.
 type read struct {
 	chunk    *chunk
+	rows     []record.Row
 	snapshot postgres.Snapshot
 	recent   *recent
 	last     bool
 }
 
 func (r read) output() Output {
-	r.recent.advance(r.snapshot)
-	return Output{Rows: r.recent.current(r.chunk.rows, r.recent.key), chunk: r.chunk}
+	r.recent.advance(r.snapshot, r.chunk)
+	return Output{Rows: r.recent.current(r.rows, r.recent.key), chunk: r.chunk}
 }
 
 // Output is what a step publishes, at its watermark's position. It must go into the
@@ -94,8 +108,10 @@ type Output struct {
 	// Rows are rows of the mapping's target.
 	Rows []record.Row
 	// Gone are keys of the codec, to be deleted.
-	Gone  []record.Row
-	chunk *chunk
+	Gone []record.Row
+	// Audited says that an audit has found these differences.
+	Audited bool
+	chunk   *chunk
 }
 
 // Release gives the memory of Rows back to the job.
@@ -116,28 +132,28 @@ func (q *Queue) Apply(step *Step) (out Output) {
 	t, last := q.stored, false
 	switch r := step.result.(type) {
 	case planned:
-		t.Copy.Cut, t.Copy.Ranges, t.Copy.Estimate = r.startOffsets, r.ranges, r.estimate
-		t.Copy.Prune = t.Copy.Prune && slices.Max(r.startOffsets) > 0
+		t.Copy.Start, t.Copy.Parts, t.Copy.Estimate = r.startOffsets, r.parts, r.estimate
+		t.Copy.All, t.Copy.Prune, t.Copy.Receipt = t.Copy.All || t.Copy.Prune || r.prune, r.prune, r.receipt
 		last = true
-	case rangeRead:
-		t.Copy.Rows += int64(len(r.chunk.rows))
-		r.progress.After = r.after
-		if r.last {
-			t.Copy.Ranges = slices.DeleteFunc(t.Copy.Ranges, func(other *state.Range) bool { return other == r.progress })
-		}
-		out, last = r.output(), r.last
+	case partRead:
+		r.part.Extents = r.left
+		out, last = q.noteSent(r.output(), r.count, r.receipt), r.last
+		r.recent.endTurn(r.chunk, q.scheduler.writer.RequestCommit)
+		q.dropEmptyParts()
+	case storeChanged:
+		q.replaceExtents(r)
+		return out
 	case keysRead:
 		t.Keys = t.Keys[r.count:]
 		out, last = r.output(), r.last
 		out.Gone = r.recent.current(r.gone, r.goneKey)
 	case polled:
-		q.notePoll(r)
-		out, last = Output{Rows: r.rows, chunk: r.chunk}, r.last
+		out, last = q.notePoll(r), r.last
 	case keylessBegun:
 		q.keyless = r.rows
 		out = Output{StartsOver: true, Rows: r.rows.catchUp()}
-	case staleFound:
-		out.Gone = r.sweep.confirm(r.keys)
+	case goneFound:
+		out = q.noteSent(Output{Gone: r.sweep.confirm(r.keys)}, 0, state.Receipt{})
 	case swept:
 		t.Copy.Prune = r.sweep.vetoed
 		last = true
@@ -146,18 +162,46 @@ func (q *Queue) Apply(step *Step) (out Output) {
 	return out
 }
 
-func (q *Queue) notePoll(r polled) {
+// noteSent counts a backfill's output, and keeps the latest receipt of any of its jobs.
+func (q *Queue) noteSent(out Output, read int, receipt state.Receipt) Output {
+	c := q.stored.Copy
+	c.Rows, c.Sent, out.Audited = c.Rows+int64(read), c.Sent+int64(len(out.Rows)+len(out.Gone)), c.Audit
+	if receipt.Number > c.Receipt.Number {
+		c.Receipt = receipt
+	}
+	return out
+}
+
+func (q *Queue) dropEmptyParts() {
+	c := q.stored.Copy
+	c.Parts = slices.DeleteFunc(c.Parts, func(p *state.Part) bool { return len(p.Extents) == 0 })
+}
+
+// replaceExtents stops every job, since any may be reading that store.
+func (q *Queue) replaceExtents(r storeChanged) {
+	q.Stop()
+	for _, part := range q.stored.Copy.Parts {
+		part.Extents = slices.DeleteFunc(slices.Clone(part.Extents), func(e catalog.Extent) bool { return e.Store == r.store })
+	}
+	r.part.Extents = append(r.part.Extents, r.instead...)
+	q.dropEmptyParts()
+	q.finishCopy()
+}
+
+func (q *Queue) notePoll(r polled) Output {
 	t := q.stored
 	if r.progress.NullCursors > t.Poll.NullCursors {
 		slog.Warn("rows with a NULL cursor or key are left out", "table", t.Name, "rows", r.progress.NullCursors)
 	}
 	t.Poll = r.progress
-	if r.snapshot {
-		t.Copy.Rows += int64(len(r.rows))
-		if r.last {
-			t.Copy.Ranges = nil
-		}
+	out := Output{Rows: r.rows, chunk: r.chunk}
+	if !r.backfill {
+		return out
 	}
+	if r.last {
+		t.Copy.Parts = nil
+	}
+	return q.noteSent(out, len(r.chunk.rows), r.receipt)
 }
 
 func (q *Queue) succeeded(j job, last bool) {
@@ -179,14 +223,13 @@ func (q *Queue) NextKeyless(wait bool) (out Output, ready bool) {
 	switch {
 	case !ready:
 	case ch != nil:
-		t.Copy.Rows += int64(len(ch.rows))
 		q.succeeded(rows.job, false)
 		q.scheduler.tools.wakeLoop() // a caller that takes one chunk at a time comes back for the next
-		out = Output{Rows: rows.surviving(ch.rows), chunk: ch}
+		out = q.noteSent(Output{Rows: rows.surviving(ch.rows), chunk: ch}, len(ch.rows), state.Receipt{})
 	case rows.err != nil:
 		q.Fail(Failure{t.Name, rows.job, rows.err})
 	default:
-		t.Copy.Ranges, t.Copy.Prune = nil, false
+		t.Copy.Parts = nil
 		q.succeeded(rows.job, true)
 	}
 	return out, ready

@@ -5,9 +5,7 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"pgcdc/decode"
 	"pgcdc/internal/store/state"
-	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
 
@@ -17,8 +15,7 @@ const touchedBits = 1 << 23
 // sweepJob ends a copy by deleting the keys that the table no longer has.
 type sweepJob struct {
 	*source
-	scan   topics.Scan
-	lookUp bool
+	copy state.Copy
 	// turns bounds the steps that wait for their watermarks.
 	turns chan struct{}
 
@@ -30,12 +27,8 @@ type sweepJob struct {
 	vetoed  bool
 }
 
-// newSweepJob makes the job that ends a table's copy.
-func newSweepJob(s *source, t *state.Table) job {
-	j := &sweepJob{
-		source: s, scan: topics.Scan{Kafka: s.kafka, Topic: s.version().Topic, Codec: s.Route.Codec, From: t.Emptied, Cut: t.Copy.Cut}, lookUp: !t.Copy.All,
-		turns: make(chan struct{}, 2), seed: maphash.MakeSeed(),
-	}
+func newSweepJob(s *source, c *state.Copy) job {
+	j := &sweepJob{source: s, copy: *c, turns: make(chan struct{}, 2), seed: maphash.MakeSeed()}
 	for range cap(j.turns) {
 		j.turns <- struct{}{}
 	}
@@ -64,33 +57,22 @@ func (j *sweepJob) place(row record.Row, key []int) (word, bit uint64) {
 }
 
 func (j *sweepJob) Run(ctx context.Context) error {
-	if _, err := receive(ctx, j.published); err != nil {
+	index, err := j.currentIndex(ctx, &j.copy)
+	if err != nil {
 		return err
 	}
-	if j.lookUp {
-		if err := j.awaitWriters(ctx); err != nil {
+	defer index.Close()
+	err = index.Gone(ctx, j.copy.Start, j.copy.Compares(), func(keys []record.Row) error {
+		if _, err := receive(ctx, j.turns); err != nil {
 			return err
 		}
-	}
-	if _, err := j.scan.Stale(ctx, func(keys []record.Row) error { return j.sweep(ctx, keys) }); err != nil {
+		// As a read, the step shows a migration that has made the keys' absence a thing of the past.
+		return j.read(ctx, func(v view) error { return j.step(ctx, v, j, goneFound{j, keys}) })
+	})
+	if err != nil {
 		return err
 	}
 	return j.stepAlone(ctx, j, swept{j})
-}
-
-func (j *sweepJob) sweep(ctx context.Context, keys []record.Row) error {
-	if _, err := receive(ctx, j.turns); err != nil {
-		return err
-	}
-	if !j.lookUp {
-		return j.stepAlone(ctx, j, staleFound{j, keys})
-	}
-	return j.read(ctx, func(v view) (err error) {
-		if keys, err = j.absent(ctx, v, keys); err != nil {
-			return err
-		}
-		return j.step(ctx, v, j, staleFound{j, keys})
-	})
 }
 
 // confirm drops the keys that the stream has published since the sweep began.
@@ -102,22 +84,4 @@ func (j *sweepJob) confirm(keys []record.Row) []record.Row {
 		j.vetoed = j.vetoed || touched
 		return touched
 	})
-}
-
-func (j *sweepJob) absent(ctx context.Context, v view, keys []record.Row) ([]record.Row, error) {
-	target, err := decode.NewTarget(j.version(), j.topicKey())
-	if err != nil {
-		return nil, err
-	}
-	values := make([][]string, len(keys))
-	for i, key := range keys {
-		values[i] = key.Texts(j.Route.Codec.Key())
-	}
-	memory, present := target.Prepare(&record.Batch{}), map[string]bool{}
-	err = v.selectColumns(j.topicKey()).In(j.topicKey(), values).Each(ctx, v, func(values [][]byte) (bool, error) {
-		row, err := target.Row(memory, values)
-		present[string(row.AppendCells(nil))] = true
-		return true, err
-	})
-	return slices.DeleteFunc(keys, func(key record.Row) bool { return present[string(key.AppendKey(nil, j.Route.Codec.Key()))] }), err
 }

@@ -29,8 +29,8 @@ type view struct {
 	fresh bool
 }
 
-func (v view) selectColumns(columns []catalog.Column) *postgres.Query {
-	return postgres.Select(v.table, columns)
+func (v view) reader(columns []catalog.Column) postgres.Reader {
+	return postgres.Reader{Table: v.table, Columns: columns}
 }
 
 // read calls work with a view, if the table still has the job's shape.

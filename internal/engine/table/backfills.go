@@ -25,19 +25,18 @@ func (s *Set) StartBackfills(now time.Time) {
 		if periodic := t.backfills.Periodic(now); periodic.Needed() {
 			t.schedule(periodic)
 		}
-		t.backfills.Start(backfill.Version{Mapping: t.active.mapping, Route: t.active.route, Fingerprint: t.stored.Fingerprint}, now)
+		if t.backfills.BeginAudit(now) {
+			t.markChanged()
+		}
+		t.backfills.Start(backfill.Version{
+			Mapping: t.active.mapping, Route: t.active.route, Fingerprint: t.stored.Fingerprint, OnTopic: slices.Clone(t.stored.History.OnTopic()),
+		}, now)
 	}
 }
 
 // BackfillFailed has a failed job tried again later.
 func (s *Set) BackfillFailed(f backfill.Failure) {
-	t := s.byName[f.Table]
-	if t == nil {
-		return
-	}
-	before := t.stored.Failure
-	t.backfills.Fail(f)
-	if t.stored.Failure != before {
+	if t := s.byName[f.Table]; t != nil && t.backfills.Fail(f) {
 		t.markChanged()
 	}
 }
@@ -111,6 +110,9 @@ func (t *Table) publishOutput(out backfill.Output, at *record.Origin) error {
 		return err
 	}
 	t.counts.Changes.Add(int64(len(out.Gone)))
+	if out.Audited {
+		t.counts.Audited.Add(int64(len(out.Rows) + len(out.Gone)))
+	}
 	if err := t.env.Writer.Delete(t.active.route, out.Gone, *at); err != nil {
 		return err
 	}
@@ -121,7 +123,7 @@ func (t *Table) publishOutput(out backfill.Output, at *record.Origin) error {
 
 // repair schedules what a migration calls for, unless a person is to choose the time.
 func (t *Table) repair(d migration.Decision) error {
-	underWay := t.stored.Copy != nil
+	underWay := t.stored.Backfilling()
 	if d.SweepIfUsed && !underWay {
 		spans, err := t.env.Kafka.Offsets(t.env.ctx, t.Latest().Topic)
 		if err != nil {

@@ -63,7 +63,7 @@ func (t *Table) retire() {
 // are not published under another name.
 func (t *Table) expired(horizon record.LSN) bool {
 	s, cfg := t.stored, t.env.Config
-	if !s.Absent || s.GoneAt == 0 || s.GoneAt >= horizon || t.active != nil || migration.Withheld(s) {
+	if !s.Absent || s.GoneAt == 0 || s.GoneAt >= horizon || t.active != nil || s.Alarm != "" || migration.Withheld(s) {
 		return false
 	}
 	names := func(p config.Pattern) bool { return p.Explicit() && p.Match(s.Name) }

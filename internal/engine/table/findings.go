@@ -41,6 +41,10 @@ func (s *Set) reserveTopics(findings []watch.Finding) error {
 		if f.Table == nil || len(f.Table.Problems) > 0 || t.Latest() != nil || env.reserved[f.Name] != "" {
 			continue
 		}
+		seen := sightingOf(f)
+		if _, _, err := t.policy.Plan(nil, seen.Shape); err != nil || t.checkSecrets(seen) != nil {
+			continue // it will be skipped
+		}
 		name := topics.Name(env.Config.Name, f.Name, 1, taken)
 		env.reserved[f.Name], taken, names = name, taken.Add(name), append(names, name)
 		specs = append(specs, topics.TableSpec(env.Config, name, len(f.Table.Shape.Key) > 0 || t.Polled()))
@@ -82,11 +86,17 @@ func (t *Table) observe(f watch.Finding, at record.Origin) error {
 		return err
 	}
 	defer t.markChanged()
+	if f.Table != nil {
+		t.noteBack()
+	}
 	t.stored.Absent = f.Table == nil
 	t.watched, t.lastFinding = f.Table != nil, f.Table
 	switch {
 	case f.Table == nil:
 		t.leave(at)
+		if f.Moved != nil {
+			t.noteMoved(f.Moved)
+		}
 		return nil
 	case len(f.Table.Problems) > 0:
 		t.block(f.Table.Problems...)
@@ -100,24 +110,33 @@ func (t *Table) observe(f watch.Finding, at record.Origin) error {
 	return err
 }
 
+func sightingOf(f watch.Finding) migration.Sighting {
+	return migration.Sighting{
+		Shape: f.Table.Shape, Fingerprint: &f.Table.Fingerprint, EarlierRows: migration.RowsPresent, Detached: !f.Table.Original && !f.AtStart,
+	}
+}
+
 // confirm enters the phase Confirmed.
 func (t *Table) confirm(f watch.Finding, at record.Origin) error {
-	seen := migration.Sighting{Shape: f.Table.Shape, Fingerprint: &f.Table.Fingerprint, EarlierRows: migration.RowsPresent}
+	seen, s := sightingOf(f), t.stored
 	switch {
 	case f.AtStart && t.env.SkipsFirstSnapshot && !t.Polled():
 		seen.EarlierRows = migration.RowsUnwanted
 	case f.Empty:
 		seen.EarlierRows = migration.RowsAbsent
 	}
-	s := t.stored
 	if !t.Polled() {
 		s.Poll = state.Poll{}
 	}
 	if err := t.migrate(seen, at); err != nil {
 		return err
 	}
+	if seen.EarlierRows == migration.RowsUnwanted && s.Fingerprint == nil && s.Copy == nil && !f.Empty {
+		slog.Info("the table's present rows are not copied, since snapshot.initial is false", "table", t.Name(), "fix", "pgcdc snapshot "+t.Name().Argument())
+	}
 	t.setLeaves(state.LeavesOf(seen.Fingerprint), at.Position.Commit)
 	s.Fingerprint, s.Forgotten, s.Problems = seen.Fingerprint, "", nil
+	s.Evidence, t.enums = catalog.Evidence{}, nil
 	return nil
 }
 

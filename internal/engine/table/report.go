@@ -21,12 +21,12 @@ type Report struct {
 	Counts       *Counts
 }
 
-// Reports describes the tables that are not gone.
+// Reports describes the tables that are not gone, and those with an alarm.
 func (s *Set) Reports() []Report {
 	reports := make([]Report, 0, len(s.ordered))
 	for _, t := range s.ordered {
 		stored := t.stored
-		if stored.Absent {
+		if stored.Absent && stored.Alarm == "" {
 			continue
 		}
 		r := Report{
@@ -35,7 +35,7 @@ func (s *Set) Reports() []Report {
 		}
 		if c := stored.Copy; c != nil {
 			r.Rows, r.Estimate = c.Rows, c.Estimate
-			if t.backfills.Busy() {
+			if t.backfills.Busy() && !c.Audit {
 				r.ReadingSince = c.Started
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/internal/store/requests"
+	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 )
 
@@ -14,11 +15,10 @@ func (s *Set) Handle(r requests.Request, offset int64) error {
 	switch t := s.byName[r.Table]; {
 	case t == nil:
 	case r.Action == requests.Accept:
-		t.stored.Alarm = ""
-		t.markChanged()
+		t.accept()
 	case t.active == nil || t.Phase() == Gone:
 	case r.Action == requests.Snapshot:
-		t.schedule(catalog.Everything("it was asked for"))
+		t.schedule(catalog.Repair{Reason: state.AskedFor, All: true, Prune: true, Resend: true})
 	case r.Action == requests.Repair || r.Action == requests.Retry:
 		return t.handleKeys(r, offset)
 	}

@@ -181,5 +181,6 @@ func (t *Table) checkKeys(changes []record.Change) (kept []record.Change, uncert
 func (t *Table) publish(changes []record.Change) error {
 	mapped, refused := t.active.mapping.Apply(changes, t.reject)
 	t.counts.Changes.Add(int64(len(mapped)))
+	t.noteLabels(mapped)
 	return cmp.Or(t.env.Writer.Publish(t.active.route, mapped), refused)
 }

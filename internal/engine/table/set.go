@@ -113,7 +113,8 @@ func (t *Table) load(existing map[string]kafka.Topic) error {
 	}
 	// The watcher looks at a polled source in any case, since versions do not store the
 	// setting poll. It also looks for a partition that only the stream has shown.
-	if t.Phase() == Confirmed && !t.Polled() && !t.stored.HasLeafBeyond(t.stored.Fingerprint) {
+	// So it does for a version that is only waiting for its successor.
+	if t.Phase() == Confirmed && !t.Polled() && !t.stored.HasLeafBeyond(t.stored.Fingerprint) && !t.Latest().Accepted {
 		t.lastFinding = &catalog.Table{Fingerprint: *t.stored.Fingerprint}
 	}
 	t.tellWatcher()
@@ -135,14 +136,15 @@ func (s *Set) Get(name record.Table) *Table {
 	return t
 }
 
-// WithOID returns the table that a relation is now, as far as the set knows, or nil.
-func (s *Set) WithOID(oid uint32) *Table {
+// WithOID lists the tables that a relation is now, as far as the set knows. There are
+// several between a rename and the findings about it.
+func (s *Set) WithOID(oid uint32) (tables []*Table) {
 	for _, stored := range s.env.Writer.State().TablesOf(oid) {
 		if v := stored.History.Latest(); v != nil && !stored.Absent && v.Shape.OID == oid {
-			return s.Get(stored.Name)
+			tables = append(tables, s.Get(stored.Name))
 		}
 	}
-	return nil
+	return tables
 }
 
 // WritesTo reports whether any table publishes to a topic.

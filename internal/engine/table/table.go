@@ -29,6 +29,9 @@ type Table struct {
 	watched     bool
 	lastFinding *catalog.Table
 
+	// enums is nil until the next rows are published; see noteLabels.
+	enums []enumColumn
+
 	waiting   waitingRows
 	backfills *backfill.Queue
 	// keylessNext is the position of the next row of a keyless table's snapshot.
@@ -36,7 +39,11 @@ type Table struct {
 }
 
 // Counts are a table's totals. They outlive sessions, and any goroutine may read them.
-type Counts struct{ Changes, Violations atomic.Int64 }
+type Counts struct {
+	Changes, Violations atomic.Int64
+	// Audited counts the differences that audits have found.
+	Audited atomic.Int64
+}
 
 // Phase is where a table stands. The watcher's findings move it between any two, and
 // the stream's evidence moves it from Confirmed back to Unconfirmed.
@@ -103,7 +110,7 @@ func (t *Table) invalidate(reason string) {
 	t.backfills.Stop()
 	s := t.stored
 	if s.Fingerprint != nil || s.Forgotten == "" && len(s.History) > 0 {
-		s.Fingerprint, s.Forgotten = nil, reason
+		s.Fingerprint, s.Evidence, s.Forgotten = nil, catalog.Evidence{}, reason
 		t.markChanged()
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"pgcdc/internal/engine/backfill"
 	"pgcdc/internal/engine/toast"
 	"pgcdc/internal/engine/watch"
+	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/store/commit"
 	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/schemas"
@@ -80,7 +81,10 @@ func (s *stage) do(line sketch.Line) error {
 	case "problem":
 		return s.find(&catalog.Table{Problems: []catalog.Problem{{Kind: catalog.ProblemKind(line.Rest), Cause: "it was " + line.Rest}}}, false)
 	case "stream":
-		_, err := t.Bind(&catalog.Relation{}, false, s.advance(), func() (catalog.Shape, error) { return sketch.Table(s, line.Rest).Shape, nil })
+		sight := func() (migration.Sighting, error) {
+			return migration.Sighting{Shape: sketch.Table(s, line.Rest).Shape}, nil
+		}
+		_, err := t.Bind(Description{Relation: &catalog.Relation{}, Sight: sight}, s.advance())
 		return err
 	case "doubt":
 		t.Doubt(line.Rest)

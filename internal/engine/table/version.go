@@ -27,35 +27,71 @@ type activeVersion struct {
 	filler  *toast.Filler
 }
 
+// Description is a relation of the stream, and a way to find out more about it.
+type Description struct {
+	*catalog.Relation
+	// Leaf says that it is a partition of the table.
+	Leaf bool
+	// Doubtful says that columns may have changed hands, even if they have their usual names.
+	Doubtful bool
+	// Sight finds the shape of its rows.
+	Sight func() (migration.Sighting, error)
+}
+
 // Bind returns the target for a relation's rows from a position on, or nil if they
-// must be passed over. If they do not fit the latest version, it makes one of the
-// shape that shapeOf finds for them.
-func (t *Table) Bind(r *catalog.Relation, leaf bool, at record.Origin, shapeOf func() (catalog.Shape, error)) (*decode.Target, error) {
+// must be passed over. If they do not fit the latest version, it makes one.
+func (t *Table) Bind(r Description, at record.Origin) (*decode.Target, error) {
 	if err := t.drain(); err != nil {
 		return nil, err
 	}
-	if t.active == nil || !t.policy.Settings.Made(t.Latest()) || !r.Fits(&t.Latest().Shape, leaf) {
-		shape, err := shapeOf()
-		if err == nil {
-			err = t.migrate(migration.Sighting{Shape: shape}, at)
-		}
-		if problem, ok := errors.AsType[catalog.Problem](err); ok {
-			slog.Warn("rows are being passed over, and the table will be copied again", "table", t.Name(), "position", at.Position, "reason", problem.Cause)
-			t.Doubt(problem.Cause)
-			return nil, nil
-		}
-		if err != nil {
-			return nil, err
-		}
+	err := t.fit(r, at)
+	if problem, ok := errors.AsType[catalog.Problem](err); ok {
+		slog.Warn("rows are being passed over, and the table will be copied again", "table", t.Name(), "position", at.Position, "reason", problem.Cause)
+		t.Doubt(problem.Cause)
+		return nil, nil
 	}
+	if err != nil {
+		return nil, err
+	}
+	t.noteLayout(r.Relation)
 	t.dropCachedValues() // a relation is described anew after a rewrite
 	return t.active.mapping.Target, nil
+}
+
+func (t *Table) fit(r Description, at record.Origin) error {
+	if t.active == nil || r.Doubtful || !t.policy.Settings.Made(t.Latest()) || !r.Fits(&t.Latest().Shape, r.Leaf) {
+		seen, err := r.Sight()
+		if err == nil {
+			err = t.migrate(seen, at)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return migration.CheckFormerNames(t.env.Config, t.env.Writer.State(), t.Name(), t.Latest().Shape, r.OID)
+}
+
+// checkSecrets fails if the rows of a sighting come from a table that leaves out more than this one.
+func (t *Table) checkSecrets(seen migration.Sighting) error {
+	cfg, st, oid := t.env.Config, t.env.Writer.State(), seen.Shape.OID
+	if seen.Detached && !t.stored.HasBeen(oid) {
+		// Each remembers it as a former partition, whatever its columns are called later.
+		for _, root := range migration.PossibleRoots(cfg, st, seen.Shape) {
+			root.AddFormerLeaf(oid)
+			st.Touch(root)
+		}
+	}
+	relations := []uint32{oid}
+	if seen.Fingerprint != nil {
+		relations = seen.Fingerprint.Relations()
+	}
+	return migration.CheckFormerNames(cfg, st, t.Name(), t.stored.History.Trace(seen.Shape), relations...)
 }
 
 // migrate carries out the policy's decision on a sighting. The table must have been
 // drained. If it cannot be published as it was seen, the error is a [catalog.Problem].
 func (t *Table) migrate(seen migration.Sighting, at record.Origin) error {
-	if err := migration.CheckFormerNames(t.env.Config, t.env.Writer.State(), t.Name(), seen.Shape.OID); err != nil {
+	if err := t.checkSecrets(seen); err != nil {
 		return err
 	}
 	d, err := t.decide(seen)
@@ -63,6 +99,8 @@ func (t *Table) migrate(seen migration.Sighting, at record.Origin) error {
 	case err != nil:
 	case d.Action == migration.Stop:
 		err = t.stopAt(d)
+	case d.Action == migration.Keep && seen.Fingerprint == nil:
+		err = t.amend(t.Latest().Shape) // the stream knows no better
 	case d.Action == migration.Keep:
 		err = t.amend(d.Version.Shape)
 	default:
@@ -120,10 +158,18 @@ func (t *Table) addVersion(d migration.Decision, at record.Origin) error {
 	case previous == nil:
 	case d.Action == migration.NewTopic:
 		s.Partitions, s.Keys = 0, nil
-		s.Alarm = fmt.Sprintf("version %d is a breaking change (%s), so the table moved from topic %s to %s", v.Number, d.Difference, previous.Topic, v.Topic)
-		slog.Error("breaking change", "table", s.Name, "alarm", s.Alarm, "fix", "move its consumers, then run: pgcdc schema accept "+s.Name.Argument())
+		t.raiseAlarm(fmt.Sprintf("version %d is a breaking change (%s), so the table moved from topic %s to %s", v.Number, d.Difference, previous.Topic, v.Topic))
 	default:
 		slog.Info("new version", "table", s.Name, "version", v.Number, "class", d.Difference.Class, "changes", d.Difference.String())
+	}
+	if d.Alarm != "" {
+		t.raiseAlarm(d.Alarm)
+	}
+	for _, c := range v.Shape.Columns {
+		if c.Suspect {
+			slog.Warn("a column may be one that is left out, so it is too until the next poll", "table", s.Name, "column", c.Name)
+			t.askWatcher()
+		}
 	}
 	if err := t.activate(); err != nil {
 		return err
@@ -172,7 +218,7 @@ func (t *Table) activate() error {
 func (t *Table) deactivate() {
 	t.backfills.Stop()
 	t.unbind()
-	t.active = nil
+	t.active, t.enums = nil, nil
 }
 
 // unbind makes the next row of each of the table's relations ask for a target again.

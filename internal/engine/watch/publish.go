@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgcdc/catalog"
+	"pgcdc/catalog/live"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/source/selection"
@@ -26,17 +27,23 @@ func passing(err error) bool {
 }
 
 // Publish makes a publication that pgcdc manages hold exactly the selected tables
-// that are safe to publish. It returns the selected tables.
-func (w *Watcher) Publish(ctx context.Context) ([]*catalog.Table, error) {
+// that are safe to publish.
+func (w *Watcher) Publish(ctx context.Context) error {
+	_, _, err := w.publish(ctx)
+	return err
+}
+
+// publish returns the selected tables, and every relation.
+func (w *Watcher) publish(ctx context.Context) ([]*catalog.Table, []live.Entry, error) {
 	tables, entries, err := selection.Matching(ctx, w.cfg, w.db)
 	tables = selection.Select(w.cfg, tables, w.knowledge.historyOf)
 	if err != nil || !w.db.Managed {
-		return tables, err
+		return tables, entries, err
 	}
 	publication := slot.Publication(w.db.Publication)
 	members, err := publication.Members(ctx, w.db)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	unwanted := map[uint32]bool{}
 	for _, oid := range members {
@@ -56,9 +63,9 @@ func (w *Watcher) Publish(ctx context.Context) ([]*catalog.Table, error) {
 		}
 	}
 	if err := unpublish(ctx, w.db, remove, tables); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return tables, alterUnlocked(ctx, w.db, add, func(group []*catalog.Table) error { return w.add(ctx, publication, group) })
+	return tables, entries, alterUnlocked(ctx, w.db, add, func(group []*catalog.Table) error { return w.add(ctx, publication, group) })
 }
 
 // UnpublishUnsafe is the part of [Watcher.Publish] that needs no running pipeline.

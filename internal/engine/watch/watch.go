@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"pgcdc/catalog"
+	"pgcdc/catalog/live"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/record"
@@ -22,6 +23,8 @@ type Finding struct {
 	// Table is nil if no selected table has the name. Unless it has problems, its
 	// shape is exact at the watermark.
 	Table *catalog.Table
+	// Moved is what has become of a table that has lost the name, if it is still there.
+	Moved *live.Entry
 	// Empty says that a table new to the watcher has no rows but those that the
 	// stream carries.
 	Empty bool
@@ -50,7 +53,7 @@ func (w *Watcher) Claim(prefix, content string) ([]Finding, bool) {
 
 // Poll brings the publication up to date, and reports what has changed.
 func (w *Watcher) Poll(ctx context.Context) error {
-	tables, err := w.Publish(ctx)
+	tables, entries, err := w.publish(ctx)
 	if err != nil {
 		return err
 	}
@@ -60,7 +63,7 @@ func (w *Watcher) Poll(ctx context.Context) error {
 			w.atStart[t.Name] = true
 		}
 	}
-	healthy, others := w.differences(tables)
+	healthy, others := w.differences(tables, entries)
 	if len(others) > 0 {
 		if err := pgx.BeginFunc(ctx, w.db, func(tx pgx.Tx) error { return w.send(ctx, tx, others) }); err != nil {
 			return err
@@ -71,7 +74,7 @@ func (w *Watcher) Poll(ctx context.Context) error {
 
 // differences separates the tables that must be looked at again under a lock from the
 // findings that need none.
-func (w *Watcher) differences(tables []*catalog.Table) (healthy []*catalog.Table, others []Finding) {
+func (w *Watcher) differences(tables []*catalog.Table, entries []live.Entry) (healthy []*catalog.Table, others []Finding) {
 	changed, gone := w.knowledge.compare(tables)
 	for _, t := range changed {
 		if len(t.Problems) > 0 {
@@ -80,8 +83,18 @@ func (w *Watcher) differences(tables []*catalog.Table) (healthy []*catalog.Table
 			healthy = append(healthy, t)
 		}
 	}
+	byOID := make(map[uint32]*live.Entry, len(entries))
+	for i, e := range entries {
+		byOID[e.OID] = &entries[i]
+	}
 	for _, name := range gone {
-		others = append(others, Finding{Name: name})
+		finding := Finding{Name: name}
+		if v := w.knowledge.historyOf(name).Latest(); v != nil {
+			if e := byOID[v.Shape.OID]; e != nil && (e.Name != name || e.Partition) {
+				finding.Moved = e
+			}
+		}
+		others = append(others, finding)
 		delete(w.atStart, name)
 	}
 	return healthy, others

@@ -2,6 +2,7 @@ package migration
 
 import (
 	"fmt"
+	"slices"
 
 	"pgcdc/catalog"
 	"pgcdc/internal/config"
@@ -10,28 +11,65 @@ import (
 	"pgcdc/record"
 )
 
-// CheckFormerNames keeps a renamed table or a detached partition from publishing
-// the columns that its old name leaves out, since settings go by name. Its error
-// is a [catalog.Problem].
-func CheckFormerNames(cfg *config.Config, st *state.State, name record.Table, oid uint32) error {
-	if mapping.SettingsOf(cfg, name).Withholds() {
-		return nil
-	}
-	// Once it has been published under this name, its own settings have had their say.
-	isNew := st.Tables[name] == nil || !st.Tables[name].HasBeen(oid)
-	for _, other := range st.TablesOf(oid) {
-		if other.Name == name {
-			continue
-		}
-		if mapping.SettingsOf(cfg, other.Name).Withholds() || isNew && Withheld(other) {
-			return catalog.Problem{
-				Kind:  catalog.Misconfigured,
-				Cause: fmt.Sprintf("table %s has rows that were in %s, whose settings leave columns out", name, other.Name),
-				Fix:   fmt.Sprintf("give %s its own columns or exclude_columns, or add it to exclude, and restart", name),
+// CheckFormerNames keeps rows that come from another table from publishing the columns
+// which that one leaves out, since settings go by name. relations are those that hold the
+// rows. A table comes by them through a rename, or a partition's attachment or detachment.
+// Its error is a [catalog.Problem].
+func CheckFormerNames(cfg *config.Config, st *state.State, name record.Table, shape catalog.Shape, relations ...uint32) error {
+	settings := mapping.SettingsOf(cfg, name)
+	for _, oid := range relations {
+		// Once it has been published under this name, its own settings have had their say.
+		isNew := st.Tables[name] == nil || !st.Tables[name].HasBeen(oid)
+		for _, other := range st.TablesOf(oid) {
+			if other.Name == name || !isNew && settings.Withholds() {
+				continue
+			}
+			former := mapping.SettingsOf(cfg, other.Name)
+			if !former.Withholds() && isNew && Withheld(other) {
+				former, _ = mapping.Stored(other.History.Latest()) // a version in use has been compiled from them
+			}
+			if former.Withholds() && (!settings.Withholds() || reveals(settings, former, other.History, shape)) {
+				return catalog.Problem{
+					Kind:  catalog.Misconfigured,
+					Cause: fmt.Sprintf("table %s has rows that may have been in %s, whose settings leave columns out", name, other.Name),
+					Fix:   fmt.Sprintf("give %s the same exclude_columns or its own columns, or add it to exclude, and restart", name),
+				}
 			}
 		}
 	}
 	return nil
+}
+
+// reveals reports whether settings publish a column that former ones leave out, without naming it.
+func reveals(settings, former mapping.Settings, formerHistory catalog.History, shape catalog.Shape) bool {
+	traced := formerHistory.Trace(shape)
+	for i, c := range shape.Columns {
+		if settings.Publishes(&shape, c) && !settings.Lists(c) && !former.Publishes(&traced, traced.Columns[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// PossibleRoots lists the partitioned tables that leave columns out, and of which a new
+// table may have been a partition between two polls. It has their key, and such a column.
+func PossibleRoots(cfg *config.Config, st *state.State, shape catalog.Shape) (roots []*state.Table) {
+	for _, t := range st.Tables {
+		partitioned := len(t.Leaves) > 0 || t.Fingerprint != nil && t.Fingerprint.Partitioned
+		if !partitioned || t.Absent || len(t.History) == 0 || t.HasBeen(shape.OID) {
+			continue
+		}
+		settings, root := mapping.SettingsOf(cfg, t.Name), &t.History.Latest().Shape
+		lacks := func(name string) bool {
+			_, has := shape.Column(name)
+			return !has
+		}
+		sharesSecret := func(c catalog.Column) bool { return !settings.Publishes(root, c) && !lacks(c.Name) }
+		if slices.ContainsFunc(root.Columns, sharesSecret) && !slices.ContainsFunc(root.Key, lacks) {
+			roots = append(roots, t)
+		}
+	}
+	return roots
 }
 
 // Withheld reports whether a table left columns out when it was last published,

@@ -6,6 +6,10 @@
 package migration
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"pgcdc/catalog"
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
@@ -34,6 +38,8 @@ type Sighting struct {
 	Fingerprint *catalog.Fingerprint
 	// EarlierRows counts only when the catalog shows a table for the first time.
 	EarlierRows EarlierRows
+	// Detached says that the table may have been a partition since the pipeline's first start.
+	Detached bool
 	// SchemaRefused says that the registry will not take this shape on the present topic.
 	SchemaRefused bool
 }
@@ -69,6 +75,8 @@ type Decision struct {
 	// Version has no position or schema ids yet.
 	Version    *catalog.Version
 	Difference catalog.Difference
+	// Alarm says what the topic's consumers have to be moved off, if anything.
+	Alarm string
 	// Fix gets the pipeline past a Stop.
 	Fix string
 
@@ -110,6 +118,9 @@ func (p Policy) Decide(known *state.Table, seen Sighting) (d Decision, err error
 		}
 		d.Version.Generation = known.History.Latest().Generation + 1
 	}
+	if d.Action == NewVersion {
+		d.Alarm = renames(known.History.Latest(), d.Version)
+	}
 	p.addRepairs(&d, known, seen)
 	return d, nil
 }
@@ -137,4 +148,26 @@ func ActionFor(d catalog.Difference, onBreakingChange string) Action {
 		return Stop
 	}
 	return NewTopic
+}
+
+// renames describes the fields whose columns have just taken other names.
+func renames(from, to *catalog.Version) string {
+	var notes []string
+	for _, now := range to.Retained {
+		if !slices.ContainsFunc(from.Retained, func(old catalog.KeyField) bool { return old.Field == now.Field }) {
+			notes = append(notes, fmt.Sprintf("column %s was renamed to %s, and is published under both names until that is accepted", now.Field, now.Column))
+		}
+	}
+	for _, c := range to.Shape.Columns {
+		for _, name := range c.Former {
+			_, taken := to.Shape.Column(name)
+			old, was := from.Shape.Column(name)
+			hadField := was && old.Number == c.Number && from.Schema.IndexOf(name) >= 0 ||
+				!from.Accepted && slices.ContainsFunc(from.Retained, func(old catalog.KeyField) bool { return old.Field == name })
+			if taken && hadField {
+				notes = append(notes, fmt.Sprintf("column %s was renamed to %s, and field %[1]s now has another column", name, c.Name))
+			}
+		}
+	}
+	return strings.Join(notes, "; ")
 }

@@ -27,7 +27,7 @@ func TestPolicy(t *testing.T) {
 			case "invalidated":
 				known.Fingerprint, known.Forgotten = nil, line.Rest
 			case "backfilling":
-				known.Copy = &state.Copy{Repair: catalog.Everything(line.Rest)}
+				known.Copy = &state.Copy{Repair: catalog.Everything(line.Rest), Parts: []*state.Part{{Extents: []catalog.Extent{{}}}}}
 			case "streamed-partition":
 				known.Leaves = map[uint32]state.Spans{99: {{From: 1}}}
 			case "was":

@@ -26,10 +26,12 @@ func (p Policy) addRepairs(d *Decision, known *state.Table, seen Sighting) {
 	var silent catalog.Repair
 	switch {
 	case known.Fingerprint != nil:
-		if known.Copy != nil && !reflect.DeepEqual(keyOrder(&known.History.Latest().Shape), keyOrder(&d.Version.Shape)) {
-			d.add(known.Copy.Repair) // again, since its ranges are in the old key's order
+		if known.Copy != nil && known.Copy.ByKey() && !reflect.DeepEqual(keyOrder(&known.History.Latest().Shape), keyOrder(&d.Version.Shape)) {
+			d.add(catalog.Everything(known.Copy.Reason)) // again, since its place is in the old key's order
 		}
-		silent = seen.Fingerprint.RepairSince(known.Fingerprint, d.onTopic(known.History))
+		silent = seen.Fingerprint.RepairSince(known.Fingerprint, d.onTopic(known.History), &known.Evidence)
+		// An attached partition whose rows have been streamed may have been away since.
+		silent.Prune = silent.Prune || slices.ContainsFunc(silent.Leaves, func(oid uint32) bool { return known.Leaves[oid].Open() })
 	case known.Forgotten != "":
 		silent = catalog.Everything(known.Forgotten)
 	case known.Copy != nil:

@@ -10,10 +10,11 @@ import (
 	"pgcdc/record"
 )
 
-var errAltered = errors.New("a table was altered while its lock was being taken")
+// ErrAltered means that a read has to be made again.
+var ErrAltered = errors.New("a table was altered while its lock was being taken")
 
 // Busy reports whether a read failed only because a migration was in its way.
-func Busy(err error) bool { return errors.Is(err, errAltered) || Is(err, LockNotAvailable, Deadlock) }
+func Busy(err error) bool { return errors.Is(err, ErrAltered) || Is(err, LockNotAvailable, Deadlock) }
 
 // Lock says which tables must not be altered during a read. The read itself has to
 // check that the names still belong to the OIDs.
@@ -70,5 +71,5 @@ func (db *DB) requireStamp(ctx context.Context, oids []uint32, want string) erro
 	if err := db.QueryRow(ctx, "SELECT "+stamp, oids).Scan(&now); err != nil || now == want {
 		return err
 	}
-	return errAltered
+	return ErrAltered
 }

@@ -86,9 +86,9 @@ func (q *Query) In(columns []catalog.Column, keys [][]string) *Query {
 		cast(names(columns), columns), q.operator("=", columns), cast(wanted, columns), list(arrays), list(aliases)))
 }
 
-// Order sorts by columns, and stops after limit rows.
+// Order sorts by columns, and stops after limit rows and those that tie with the last.
 func (q *Query) Order(columns []catalog.Column, limit int) *Query {
-	q.tail = fmt.Sprintf(" ORDER BY %s LIMIT %d", list(names(columns)), limit)
+	q.tail = fmt.Sprintf(" ORDER BY %s FETCH FIRST %d ROWS WITH TIES", cast(names(columns), columns), limit)
 	return q
 }
 
@@ -139,21 +139,11 @@ func (q *Query) sql() string {
 
 // Each runs the query. values has nil for NULL, and is valid during the call.
 // If each returns false, the remaining rows are dropped.
-func (q *Query) Each(ctx context.Context, tx pgx.Tx, each func(values [][]byte) (more bool, err error)) error {
-	switch {
-	case q.view:
-		return q.runView(ctx, tx, each)
-	case len(q.namespaces) == 0:
-		return q.run(ctx, tx, q.sql(), each)
+func (q *Query) Each(ctx context.Context, tx pgx.Tx, each Each) error {
+	if q.view || len(q.namespaces) > 0 {
+		return q.runOnPath(ctx, tx, each)
 	}
-	if err := q.setPath(ctx, tx, ""); err != nil {
-		return err
-	}
-	if err := q.run(ctx, tx, q.sql(), each); err != nil {
-		return err
-	}
-	_, err := tx.Exec(ctx, "SET LOCAL search_path = pg_catalog")
-	return err
+	return q.run(ctx, tx, q.sql(), each)
 }
 
 // setPath sets the search_path that the query needs, followed by more unless that is empty.
@@ -166,7 +156,7 @@ func (q *Query) setPath(ctx context.Context, tx pgx.Tx, more string) error {
 	return err
 }
 
-func (q *Query) run(ctx context.Context, tx pgx.Tx, sql string, each func(values [][]byte) (more bool, err error)) error {
+func (q *Query) run(ctx context.Context, tx pgx.Tx, sql string, each Each) error {
 	rows, _ := tx.Query(ctx, sql, append([]any{pgx.QueryExecModeExec}, q.args...)...)
 	more, err := true, error(nil)
 	for more && err == nil && rows.Next() {

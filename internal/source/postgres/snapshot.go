@@ -29,14 +29,14 @@ func TakeSnapshot(ctx context.Context, q live.Querier) (Snapshot, error) {
 
 // AwaitVisible gives a streamed commit a second to become visible. It mostly takes
 // microseconds, and there is no telling how long a synchronous replica takes.
-func (db *DB) AwaitVisible(ctx context.Context, xid uint32) error {
+func (db *DB) AwaitVisible(ctx context.Context, xid uint32) (visible bool, err error) {
 	for pause := time.Millisecond; pause < time.Second; pause *= 2 {
 		if s, err := TakeSnapshot(ctx, db); err != nil || s.Sees(xid) {
-			return err
+			return err == nil, err
 		}
 		time.Sleep(pause)
 	}
-	return nil
+	return false, nil
 }
 
 // Sees reports whether a committed transaction was visible. A commit can be

@@ -12,12 +12,15 @@ import (
 	"pgcdc/decode"
 )
 
-// runView runs a query that may call the user's functions. Those can change any
+// runOnPath runs a query that needs another search_path, on which values such as a regclass
+// would print differently. A view's may also call the user's functions. Those can change any
 // setting, for good, and so change how this read and later ones print their values.
-func (q *Query) runView(ctx context.Context, tx pgx.Tx, each func(values [][]byte) (more bool, err error)) error {
-	path, err := rolePath(ctx, tx.Conn())
-	if err != nil {
-		return err
+func (q *Query) runOnPath(ctx context.Context, tx pgx.Tx, each Each) (err error) {
+	path := ""
+	if q.view {
+		if path, err = rolePath(ctx, tx.Conn()); err != nil {
+			return err
+		}
 	}
 	savepoint, err := tx.Begin(ctx)
 	if err != nil {

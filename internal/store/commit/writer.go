@@ -147,7 +147,7 @@ func (w *Writer) DeleteAll(route *emit.Route, from []int64, at record.Origin) (e
 		return nil, 0, err
 	}
 	scan := topics.Scan{Kafka: w.kafka, Topic: route.Topic.Name, Codec: route.Codec, From: from}
-	emptied, err = scan.Stale(w.ctx, func(keys []record.Row) error {
+	emptied, err = scan.Keys(w.ctx, func(keys []record.Row) error {
 		deleted += len(keys)
 		if err := w.Delete(route, keys, at); err != nil {
 			return err

@@ -15,13 +15,19 @@ import (
 	"pgcdc/slot"
 )
 
-// The versions of the state's keys and JSON. A state keeps the first format until
-// something is removed from it, so that until then earlier releases can open it.
+// The versions of the state's keys and JSON. A state has the first format that can hold
+// it, so that earlier releases can open it for as long as possible.
 const (
 	formatGrowing = 1
 	// formatRemoving has tombstones, and says how many versions each table has.
 	formatRemoving = 2
+	// formatRenaming has versions whose fields earlier releases cannot derive; see needsRenaming.
+	formatRenaming = 3
 )
+
+func needsRenaming(v *catalog.Version) bool {
+	return len(v.Retained) > 0 || slices.ContainsFunc(v.Shape.Columns, func(c catalog.Column) bool { return c.Suspect })
+}
 
 // ErrUnreadable means that the state is damaged, or from a later release.
 var ErrUnreadable = errors.New("the state cannot be read")
@@ -85,6 +91,7 @@ type fingerprintRecord struct {
 type saved struct {
 	source       Source
 	window       []slot.Mark
+	format       int
 	removals     int
 	schemas      map[string]bool // by key
 	touched      map[*Table]bool
@@ -121,8 +128,9 @@ func (s *State) Save(put func(key, value []byte)) (err error) {
 	if removing {
 		s.saved.removals++
 	}
-	if removing || s.Source != s.saved.source {
-		write(sourceRecord{s.format(), s.saved.removals, s.Source}, kindSource)
+	if format := s.neededFormat(); removing || s.Source != s.saved.source || format != s.saved.format {
+		s.saved.format = format
+		write(sourceRecord{format, s.saved.removals, s.Source}, kindSource)
 	}
 	if !slices.Equal(s.Window, s.saved.window) {
 		write(s.Window, kindWindow)
@@ -132,7 +140,7 @@ func (s *State) Save(put func(key, value []byte)) (err error) {
 	}
 	for t := range s.saved.touched {
 		r := tableRecord{Table: t}
-		if s.format() == formatRemoving {
+		if s.saved.removals > 0 {
 			r.Versions = new(len(t.History))
 		}
 		write(r, kindTable, t.Name.Key())
@@ -151,11 +159,17 @@ func (s *State) Save(put func(key, value []byte)) (err error) {
 	return err
 }
 
-func (s *State) format() int {
+func (s *State) neededFormat() int {
+	format := max(s.saved.format, formatGrowing)
 	if s.saved.removals > 0 {
-		return formatRemoving
+		format = max(format, formatRemoving)
 	}
-	return formatGrowing
+	for t := range s.saved.touched {
+		if slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return !s.saved.versions[v] && needsRenaming(v) }) {
+			format = formatRenaming
+		}
+	}
+	return format
 }
 
 // unsavedSchemas are the last ones, as new schemas are appended.
@@ -183,12 +197,12 @@ func Parse(records map[string][]byte) (*State, error) {
 	}
 	var source sourceRecord
 	switch err := json.Unmarshal(records[kindSource], &source); {
-	case err == nil && source.Format > formatRemoving:
-		return nil, fault.Permanent(fmt.Errorf("%w: it has format %d, and this release knows formats up to %d", ErrUnreadable, source.Format, formatRemoving), "upgrade pgcdc")
+	case err == nil && source.Format > formatRenaming:
+		return nil, fault.Permanent(fmt.Errorf("%w: it has format %d, and this release knows formats up to %d", ErrUnreadable, source.Format, formatRenaming), "upgrade pgcdc")
 	case err != nil || source.Format < formatGrowing || records[kindCheckpoint] == nil:
 		return nil, damaged(errors.New("its source or checkpoint record is missing"))
 	}
-	s.Source, s.saved.removals = source.Source, source.Removals
+	s.Source, s.saved.format, s.saved.removals = source.Source, source.Format, source.Removals
 	tables := map[record.Table]tableRecord{}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		if err := s.parse(key, records[key], tables); err != nil {
@@ -198,7 +212,7 @@ func Parse(records map[string][]byte) (*State, error) {
 	for _, t := range s.Tables {
 		slices.SortFunc(t.History, func(a, b *catalog.Version) int { return a.Number - b.Number })
 	}
-	if s.format() == formatRemoving {
+	if s.saved.removals > 0 {
 		s.removeLeftovers(tables)
 	}
 	for _, t := range s.Tables {
@@ -229,6 +243,9 @@ func (s *State) parse(key string, value []byte, tables map[record.Table]tableRec
 		r := tableRecord{Table: &Table{}}
 		if err := json.Unmarshal(value, &r); err != nil {
 			return err
+		}
+		if r.Copy != nil && r.Copy.Reason == AskedFor {
+			r.Copy.Resend = true // which the first release did not have to say
 		}
 		r.History, r.Fingerprint = s.Table(r.Name).History, s.Table(r.Name).Fingerprint
 		s.Tables[r.Name], tables[r.Name] = r.Table, r

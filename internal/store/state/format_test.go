@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"pgcdc/catalog"
 	"pgcdc/emit/registry"
 	"pgcdc/internal/command/choose"
 	"pgcdc/internal/mapping"
@@ -55,8 +57,11 @@ func TestFormat1OpensWhole(t *testing.T) {
 	saved := map[string][]byte{}
 	save(t, fresh, saved)
 	require.ElementsMatch(t, slices.Collect(maps.Keys(records)), slices.Collect(maps.Keys(saved)))
+	// A backfill loses its place, which was a key. It is planned again, as a comparison.
+	require.Equal(t, state.Planning, opened.Tables[record.Table{Schema: "public", Name: "big"}].Copy.Stage())
+	place := regexp.MustCompile(`"cut":\[0\],"ranges":\[.*?\}\],`)
 	for key, value := range records {
-		require.JSONEq(t, string(value), string(saved[key]), key)
+		require.JSONEq(t, place.ReplaceAllString(string(value), ""), string(saved[key]), key)
 	}
 }
 
@@ -156,7 +161,7 @@ func TestOnlyChangesAreSaved(t *testing.T) {
 
 func TestUnreadableStates(t *testing.T) {
 	for cause, damage := range map[string]func(map[string][]byte){
-		"upgrade pgcdc":                         func(r map[string][]byte) { r["source"] = []byte(`{"format": 3}`) },
+		"upgrade pgcdc":                         func(r map[string][]byte) { r["source"] = []byte(`{"format": 4}`) },
 		"checkpoint record is missing":          func(r map[string][]byte) { delete(r, "checkpoint") },
 		"version 1 of public.orders is missing": func(r map[string][]byte) { delete(r, "version/public.orders/1") },
 		`record "table/public.big"`:             func(r map[string][]byte) { r["table/public.big"] = []byte("{") },
@@ -188,4 +193,23 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestStateTakesFormat3WithItsFirstRetainedName(t *testing.T) {
+	records := stored(t, 1)
+	s, err := state.Parse(records)
+	require.NoError(t, err)
+	table := s.Sorted()[0]
+	renamed := *table.History.Latest()
+	renamed.Number, renamed.Retained = renamed.Number+1, []catalog.KeyField{{Field: "old", Column: "new"}}
+	table.History = append(table.History, &renamed)
+	s.Touch(table)
+	save(t, s, records)
+	require.Contains(t, string(records["source"]), `"format":3`)
+
+	s, err = state.Parse(records)
+	require.NoError(t, err)
+	s.Source.Timeline++
+	save(t, s, records)
+	require.Contains(t, string(records["source"]), `"format":3`)
 }

@@ -7,20 +7,24 @@ import (
 	"pgcdc/record"
 )
 
-// Owner finds the table that a relation was, or was a partition of, at a
-// position. It returns nil if none is known to have been.
-func (s *State) Owner(r *catalog.Relation, at record.Position) (t *Table, leaf bool) {
+// Owner finds the table that a relation was, or was a partition of, at a position. It
+// returns nil if none is known to have been. The relation's name only decides between
+// several tables, since the stream does not say when a schema is renamed.
+func (s *State) Owner(r *catalog.Relation, at record.Position) (owner *Table, leaf bool) {
+	var since record.Position
 	for _, t := range s.TablesOf(r.OID) {
 		if t.Leaves[r.OID].Contain(at.Commit) {
 			return t, true
 		}
-	}
-	if t := s.Tables[r.Name]; t != nil {
-		if v := t.History.At(at); v != nil && v.Shape.OID == r.OID {
-			return t, false
+		v := t.History.At(at)
+		if v == nil || v.Shape.OID != r.OID || t.Absent && t.GoneAt != 0 && t.GoneAt < at.Commit {
+			continue
+		}
+		if owner == nil || t.Name == r.Name || owner.Name != r.Name && since.Before(v.Position) {
+			owner, since = t, v.Position
 		}
 	}
-	return nil, false
+	return owner, false
 }
 
 // TablesOf lists the tables that a relation has ever been, or been a partition of.
@@ -74,4 +78,14 @@ func (t *Table) HasLeafBeyond(f *catalog.Fingerprint) bool {
 		}
 	}
 	return false
+}
+
+// AddFormerLeaf notes a relation that may have been a partition of the table, at no known time.
+func (t *Table) AddFormerLeaf(oid uint32) {
+	if t.Leaves == nil {
+		t.Leaves = map[uint32]Spans{}
+	}
+	if _, known := t.Leaves[oid]; !known {
+		t.Leaves[oid] = nil
+	}
 }

@@ -18,6 +18,8 @@ type Table struct {
 	// Forgotten is why there is no fingerprint: changes may have been missed, and
 	// the table is copied when it is next seen in good order.
 	Forgotten string `json:"forgotten,omitempty"`
+	// Evidence is what the stream has shown since Fingerprint.
+	Evidence catalog.Evidence `json:"evidence,omitzero"`
 	// Leaves has every partition, and the times for which it has been one.
 	Leaves map[uint32]Spans `json:"leaves,omitempty"`
 
@@ -35,7 +37,7 @@ type Table struct {
 	// GoneAt is an LSN by which an absent table had gone.
 	GoneAt   record.LSN        `json:"gone_at,omitempty"`
 	Problems []catalog.Problem `json:"problems,omitempty"`
-	// Alarm describes a breaking change that nobody has accepted yet.
+	// Alarm describes a breaking change or a rename that nobody has accepted yet.
 	Alarm string `json:"alarm,omitempty"`
 	// Stale is the repair that waits for a person, under recopy: manual.
 	Stale catalog.Repair `json:"stale,omitzero"`
@@ -47,25 +49,61 @@ type Table struct {
 	Keys []Key `json:"keys,omitempty"`
 	// Failure is why the last attempt at Copy, Keys or a poll failed.
 	Failure string `json:"failure,omitempty"`
+	// Compared is when the last backfill of the entire table ended.
+	Compared time.Time `json:"compared,omitzero"`
 	// Unsettled are the spans in which the topic was not known to equal the table.
 	Unsettled Spans `json:"unsettled,omitempty"`
 
 	Poll Poll `json:"poll,omitzero"`
 }
 
-// Copy is a backfill under way. It is planned, then its ranges are read, and then
+// Copy is a backfill under way. It is planned, then its parts are read, and then
 // the topic is swept.
+//
+// The first release kept its place under other names. So each release takes a backfill
+// of the other's for one that is yet to be planned, and neither misreads it.
 type Copy struct {
 	catalog.Repair
+	// Audit says that no difference is expected.
+	Audit   bool      `json:"audit,omitempty"`
 	Started time.Time `json:"started"`
-	// Cut has the start offsets: where the topic ended when the backfill began. It is nil until planned.
-	Cut []int64 `json:"cut,omitempty"`
-	// Ranges are the parts of the table that are left to read.
-	Ranges []*Range `json:"ranges,omitempty"`
-	Rows   int64    `json:"rows"`
+	// Start has the offsets at which the topic ended when the backfill began. It is nil until planned.
+	Start []int64 `json:"start,omitempty"`
+	// Parts are what is left to read. Each has one worker.
+	Parts []*Part `json:"parts,omitempty"`
+	// Receipt shows whether a key index has all that a comparison has met.
+	Receipt Receipt `json:"receipt,omitzero"`
+	// Rows counts those read, and Sent the rows and deletes published.
+	Rows int64 `json:"rows"`
+	Sent int64 `json:"sent,omitempty"`
 	// Estimate is the planner's guess at the rows in all.
 	Estimate int64 `json:"estimate"`
 }
+
+// AskedFor is the reason of a snapshot that a person wants.
+const AskedFor = "it was asked for"
+
+// Part is some of a table's rows. That of a keyless or polled table has no extents.
+type Part struct {
+	Extents []catalog.Extent `json:"extents,omitempty"`
+}
+
+// Receipt names one write to one key index. Those of a comparison are numbered from 1.
+type Receipt struct {
+	Number uint64 `json:"number"`
+	Nonce  string `json:"nonce"`
+}
+
+// Compares reports whether a planned backfill publishes only the rows that differ.
+func (c *Copy) Compares() bool { return c.Prune && !c.Resend }
+
+// ByKey reports whether the backfill's place is a key, and not a page.
+func (c *Copy) ByKey() bool {
+	return len(c.Parts) > 0 && len(c.Parts[0].Extents) > 0 && c.Parts[0].Extents[0].Store == 0
+}
+
+// Backfilling reports whether the topic waits for a backfill that is under way.
+func (t *Table) Backfilling() bool { return t.Copy != nil && !t.Copy.Audit }
 
 // Stage is how far a [Copy] has come.
 type Stage string
@@ -81,21 +119,14 @@ const (
 // Stage reads the stage from the stored fields.
 func (c *Copy) Stage() Stage {
 	switch {
-	case c.Cut == nil:
+	case c.Start == nil:
 		return Planning
-	case len(c.Ranges) > 0:
+	case len(c.Parts) > 0:
 		return Reading
 	case c.Prune:
 		return Sweeping
 	}
 	return Finished
-}
-
-// Range is the keys after After and up to Through, as Postgres's text in the
-// order of the key's index. Nil is no bound.
-type Range struct {
-	After   []string `json:"after,omitempty"`
-	Through []string `json:"through,omitempty"`
 }
 
 // Key is a row to read again.
@@ -147,9 +178,9 @@ func (t *Table) Condition() string {
 		return "skipped"
 	case len(t.Problems) > 0:
 		return "blocked"
-	case t.Copy != nil && t.Copy.Stage() == Sweeping:
+	case t.Backfilling() && t.Copy.Stage() == Sweeping:
 		return "sweeping"
-	case t.Copy != nil || t.Fingerprint == nil:
+	case t.Backfilling() || t.Fingerprint == nil:
 		return "copying"
 	case t.Stale.Needed():
 		return "stale"
@@ -169,7 +200,7 @@ func (t *Table) NoteStanding(at record.LSN) {
 	if t.Absent {
 		t.GoneAt = at
 	}
-	settled := t.Fingerprint != nil && t.Copy == nil && len(t.Keys) == 0 && !t.Stale.Needed()
+	settled := t.Fingerprint != nil && !t.Backfilling() && len(t.Keys) == 0 && !t.Stale.Needed()
 	t.Unsettled = t.Unsettled.Set(!settled, at)
 	if len(t.Unsettled) > maxUnsettled {
 		t.Unsettled[1].From = t.Unsettled[0].From

@@ -11,7 +11,7 @@ import (
 	"pgcdc/record"
 )
 
-// Stale keys come in batches of this size.
+// Keys come in batches of this size.
 const (
 	batchKeys  = 5000
 	batchBytes = 2 << 20
@@ -22,29 +22,25 @@ type Scan struct {
 	Kafka *kafka.Client
 	Topic string
 	Codec *avro.Codec
-	// From are offsets before which no key is left, and Cut those from which a
-	// record makes its key fresh. Either may be nil.
-	From, Cut []int64
+	// From are offsets before which no key is left, or nil.
+	From []int64
 }
 
-// Stale calls each with batches of the keys whose last record is before the cut and
-// is no tombstone. It returns the offsets up to which it read. Records of other
-// producers are left alone. Its memory does not grow with the topic.
-func (s Scan) Stale(ctx context.Context, each func(keys []record.Row) error) (ends []int64, err error) {
+// Keys calls each with batches of the keys whose last record is no tombstone. It returns
+// the offsets up to which it read. Records of other producers are left alone. Its memory
+// does not grow with the topic.
+func (s Scan) Keys(ctx context.Context, each func(keys []record.Row) error) (ends []int64, err error) {
 	spans, err := s.Kafka.Offsets(ctx, s.Topic)
 	if err != nil {
 		return nil, err
 	}
 	for partition, span := range spans {
-		from, cut := span.First, span.End
+		from := span.First
 		if partition < len(s.From) {
 			from = s.From[partition]
 		}
-		if partition < len(s.Cut) {
-			cut = s.Cut[partition]
-		}
-		if from < cut {
-			if err := s.partition(ctx, partition, from, cut, span.End, each); err != nil {
+		if from < span.End {
+			if err := s.partition(ctx, partition, from, span.End, each); err != nil {
 				return nil, err
 			}
 		}
@@ -53,12 +49,12 @@ func (s Scan) Stale(ctx context.Context, each func(keys []record.Row) error) (en
 	return ends, nil
 }
 
-func (s Scan) partition(ctx context.Context, partition int, from, cut, end int64, each func([]record.Row) error) error {
-	keys, stale := fold.New(nil), []byte{1}
+func (s Scan) partition(ctx context.Context, partition int, from, end int64, each func([]record.Row) error) error {
+	keys, live := fold.New(nil), []byte{1}
 	defer keys.Close()
 	err := s.Kafka.Read(ctx, s.Topic, partition, from, end, func(r kafka.Record) error {
-		if r.Offset < cut && r.Value != nil {
-			return keys.Put(r.Key, stale)
+		if r.Value != nil {
+			return keys.Put(r.Key, live)
 		}
 		return keys.Put(r.Key, nil)
 	})

@@ -66,9 +66,9 @@ func TestCopySplitsATableAmongWorkers(t *testing.T) {
 	r.Admin(`UPDATE pg_class SET reltuples = 100000 WHERE relname = 't'`) // large enough to be split
 	gate := r.HoldCopies()
 	r.Set("snapshot.workers", "3").Start()
-	r.AwaitRunning("the plan and each worker are held", func() bool { return gate.Holding() == 1+3 })
+	r.AwaitRunning("each worker is held", func() bool { return gate.Holding() == 3 })
 	require.Positive(t, awaitHeld(r, gate))
-	require.Len(t, r.Table("public.t").Copy.Ranges, 3)
+	require.Len(t, r.Table("public.t").Copy.Parts, 3)
 	r.Kill()
 	gate.Open()
 	require.Len(t, r.Start().Sync().Equal("public.t"), rows)

@@ -42,7 +42,7 @@ func TestMigrationScripts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := migrationRig(t, scripts).Start().Sync()
-			start := r.State().Checkpoint.Next
+			start := r.State()
 			timing(r, func() {
 				for _, s := range scripts {
 					s.migrate(r)
@@ -53,7 +53,7 @@ func TestMigrationScripts(t *testing.T) {
 				subtest(t, r, s.name, func(t *testing.T) {
 					var results []string
 					for _, table := range s.tables(st) {
-						results = append(results, result(r, table, classes[table.Name.String()], uint64(start.Commit)))
+						results = append(results, result(r, table, classes[table.Name.String()], start))
 					}
 					require.Equal(t, s.want, results)
 				})
@@ -100,13 +100,13 @@ func TestMigrationScriptsDuringACopy(t *testing.T) {
 }
 
 // result also requires that the topic equals the table, and that no row has an older shape than one before it.
-func result(r *rig.Rig, table *state.Table, class string, since uint64) string {
+func result(r *rig.Rig, table *state.Table, class string, start *state.State) string {
 	if table.Absent {
 		return table.Name.Name + " gone"
 	}
 	copied, version := 0, 0
 	for _, e := range r.Equal(table.Name.String()) {
-		if e.Op == "r" && e.Position.LSN >= since {
+		if e.Op == "r" && e.Position.LSN >= uint64(start.Checkpoint.Next.Commit) {
 			copied++
 		}
 		assert.True(r.T, e.Tombstone || e.SchemaVersion >= version, "%s follows version %d", e, version)
@@ -116,6 +116,8 @@ func result(r *rig.Rig, table *state.Table, class string, since uint64) string {
 		class += fmt.Sprintf(" v%d", generation)
 	}
 	switch {
+	case copied == 0 && !table.Compared.Equal(start.Table(table.Name).Compared):
+		return table.Name.Name + " " + class + " compared"
 	case copied == 0:
 		return table.Name.Name + " " + class + " none"
 	case copied < scriptRows-10:

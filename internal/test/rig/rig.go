@@ -67,7 +67,7 @@ func Named(t testing.TB, name string, postgres *testbed.Postgres, kafka *testbed
 		require.NoError(t, err)
 	}
 	r := &Rig{T: t, Name: name, Role: name + "_cdc", Postgres: postgres, Kafka: kafka, settings: kafka.Settings()}
-	r.Set("name", name).Set("postgres", r.RoleURL()).Set("tables", "public.*").Set("watch_every", "300ms").Allow("run", name)
+	r.Set("name", name).Set("postgres", r.RoleURL()).Set("tables", "public.*").Set("watch_every", "300ms").Set("cache_dir", t.TempDir()).Allow("run", name)
 
 	names := testbed.Names{Database: name, Owner: name, Role: r.Role, Password: testbed.Password}
 	role, err := names.RoleSQL(testbed.OwningRole)
@@ -140,6 +140,9 @@ func (r *Rig) Set(key, value string) *Rig {
 	r.settings[key] = value
 	return r
 }
+
+// CacheDir is the setting cache_dir.
+func (r *Rig) CacheDir() string { return r.settings["cache_dir"] }
 
 // Configure gives every later command a config file.
 func (r *Rig) Configure(yaml string) *Rig {

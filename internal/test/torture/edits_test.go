@@ -48,9 +48,9 @@ var (
 		{"func (s *source) awaitWriters(ctx context.Context) error {", `
 			func (s *source) awaitWriters(context.Context) error { return nil }
 			func (s *source) unused(ctx context.Context) error {`},
-		{"err = j.read(ctx, func(v view) (err error) {", `
-			_ = j.stepAlone(ctx, j, lowWatermark{j.recent})
-			err = j.read(ctx, func(v view) (err error) {`},
+		{"err = comparison.catchUp(ctx, ch)", `
+			err = comparison.catchUp(ctx, ch)
+			_ = j.stepAlone(ctx, j, lowWatermark{j.recent})`},
 		{"func (planned) isResult()", `
 			type lowWatermark struct{ *recent }
 			func (lowWatermark) isResult() {}

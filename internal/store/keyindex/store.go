@@ -1,0 +1,246 @@
+package keyindex
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/dustin/go-humanize"
+	"github.com/gofrs/flock"
+
+	"pgcdc/record/fault"
+)
+
+const (
+	memtableBytes = 16 << 20
+	cacheBytes    = 8 << 20
+	// reserveBytes stay free on the disk, since Pebble cannot go on after a failed write.
+	reserveBytes = 4 * memtableBytes
+	// maxProcesses may share a folder, as a standby does with a holder that is frozen.
+	maxProcesses = 8
+)
+
+// Store holds the indexes of one pipeline. It takes memory, and its folder, only while it
+// is in use. It is safe for concurrent use.
+type Store struct {
+	dir string
+
+	mu sync.Mutex
+	// disk is nil while the store is closed.
+	disk     *disk
+	indexes  map[string]*Index // those in use, by prefix
+	lastUsed time.Time
+}
+
+// New makes a store in a folder. It does no I/O.
+func New(dir string) *Store { return &Store{dir: dir, indexes: map[string]*Index{}} }
+
+// Tidy closes a store that has not been used for a minute, and removes the indexes that
+// are no longer worth their space. Call it now and then.
+func (s *Store) Tidy(now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	idle := now.Sub(s.lastUsed)
+	if len(s.indexes) > 0 || idle < time.Minute || s.disk == nil && idle < keepUnused {
+		return
+	}
+	if _, err := os.Stat(filepath.Join(s.dir, folderName(0))); s.disk == nil && (err != nil || s.open() != nil) {
+		s.lastUsed = now
+		return
+	}
+	if err := s.disk.removeUnwanted(now); err != nil {
+		slog.Warn("old key indexes stay in the cache for now", "error", err)
+	}
+	s.lastUsed = now
+	s.close()
+}
+
+// Close closes the store. No index may be in use.
+func (s *Store) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.close()
+}
+
+func (s *Store) close() {
+	if s.disk != nil {
+		s.disk.close()
+		s.disk = nil
+	}
+}
+
+func folderName(process int) string { return fmt.Sprint("index-", process) }
+
+// open makes the store ready. One that has failed starts afresh once nobody uses it.
+func (s *Store) open() error {
+	if s.disk != nil && s.disk.check() != nil && len(s.indexes) == 0 {
+		s.close()
+	}
+	if s.disk != nil {
+		return nil
+	}
+	for process := range maxProcesses {
+		d := &disk{dir: filepath.Join(s.dir, folderName(process))}
+		locked, err := d.open()
+		if err != nil {
+			return explain(s.dir, err)
+		}
+		if locked {
+			s.disk = d
+			return nil
+		}
+	}
+	return explain(s.dir, errors.New("other processes hold it"))
+}
+
+func explain(dir string, err error) error {
+	return fault.Advise(fmt.Errorf("the key index in %s: %w", dir, err), "set cache_dir to a folder that pgcdc may write to, with free space")
+}
+
+// disk is an open Pebble database in a folder that this process has locked.
+type disk struct {
+	*pebble.DB
+	dir  string
+	lock *flock.Flock
+	// failure is its first error. It is deleted when it is next closed.
+	failure atomic.Pointer[error]
+}
+
+// open reports false if another process has the folder.
+func (d *disk) open() (locked bool, err error) {
+	if err := makePrivate(d.dir); err != nil {
+		return false, err
+	}
+	d.lock = flock.New(filepath.Join(d.dir, "lock"))
+	if locked, err = d.lock.TryLock(); !locked {
+		return false, err
+	}
+	if err = d.requireRoom(); err == nil {
+		err = d.openPebble()
+	}
+	if err != nil {
+		d.lock.Close()
+	}
+	return true, err
+}
+
+func (d *disk) data() string { return filepath.Join(d.dir, "data") }
+
+func (d *disk) openPebble() (err error) {
+	options := &pebble.Options{
+		FormatMajorVersion: pebble.FormatNewest, MemTableSize: memtableBytes, CacheSize: cacheBytes, MaxOpenFiles: 64, Logger: d,
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) { _ = d.fail(err) },
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = d.fail(info.Details) },
+		},
+	}
+	if d.DB, err = pebble.Open(d.data(), options); err == nil {
+		return nil
+	}
+	slog.Warn("the key index is damaged, and will be built again", "folder", d.dir, "error", err)
+	d.failure.Store(nil)
+	if err := os.RemoveAll(d.data()); err != nil {
+		return err
+	}
+	d.DB, err = pebble.Open(d.data(), options)
+	return err
+}
+
+// makePrivate makes a folder that only this user can read, since keys may be personal data.
+func makePrivate(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return err
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); !info.IsDir() || ok && int(stat.Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is not a folder of this user's", dir)
+	}
+	return os.Chmod(dir, 0o700)
+}
+
+func (d *disk) close() {
+	if err := d.DB.Close(); err != nil || d.failure.Load() != nil {
+		os.RemoveAll(d.data()) // if that fails, so will the next open
+	}
+	d.lock.Close()
+}
+
+// fail condemns the store if err is not nil, and returns err with its fix.
+func (d *disk) fail(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = explain(d.dir, err)
+	d.failure.CompareAndSwap(nil, &err)
+	return err
+}
+
+// check fails if the store has failed, or has been deleted from under this process.
+func (d *disk) check() error {
+	if _, err := os.Stat(filepath.Join(d.data(), "LOCK")); err != nil {
+		return d.fail(err)
+	}
+	if failure := d.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+func (d *disk) requireRoom() error {
+	usage, err := vfs.Default.GetDiskUsage(d.dir)
+	if err == nil && usage.AvailBytes < reserveBytes {
+		err = fmt.Errorf("its disk is full, with %s left", humanize.IBytes(usage.AvailBytes))
+	}
+	return err
+}
+
+// write applies a batch, whole or not at all, and empties it.
+func (d *disk) write(batch *pebble.Batch, options *pebble.WriteOptions) error {
+	if err := d.check(); err != nil {
+		return err
+	}
+	// A full disk does not condemn the store, so that the work goes on once there is room.
+	if err := d.requireRoom(); err != nil {
+		return explain(d.dir, err)
+	}
+	defer batch.Reset()
+	return d.fail(batch.Commit(options))
+}
+
+// scan returns an iterator over the keys with a prefix.
+func (d *disk) scan(prefix []byte) (*pebble.Iterator, error) {
+	if err := d.check(); err != nil {
+		return nil, err
+	}
+	iterator, err := d.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: following(prefix)})
+	return iterator, d.fail(err)
+}
+
+// following is the first key after all those with a prefix, whose last byte must be a kind.
+func following(prefix []byte) []byte {
+	last := len(prefix) - 1
+	return append(prefix[:last:last], prefix[last]+1)
+}
+
+// Infof, Errorf and Fatalf make a disk Pebble's logger.
+func (*disk) Infof(string, ...any) {}
+
+func (d *disk) Errorf(format string, args ...any) { _ = d.fail(fmt.Errorf(format, args...)) }
+
+// Fatalf must not return. Like any crash, that loses nothing.
+func (d *disk) Fatalf(format string, args ...any) {
+	slog.Error("stopping", "error", explain(d.dir, fmt.Errorf(format, args...)))
+	os.RemoveAll(d.data())
+	os.Exit(1)
+}
