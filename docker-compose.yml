@@ -44,9 +44,13 @@ services:
       PGCDC_TABLES: public.*
       PGCDC_LISTEN: 0.0.0.0:9480
     ports: ["127.0.0.1:9480:9480"]
+    volumes: ["cache:/var/cache/pgcdc"]
     depends_on:
       postgres: {condition: service_healthy}
       kafka: {condition: service_started} # pgcdc waits for it
+
+volumes:
+  cache:
 
 configs:
   shop:

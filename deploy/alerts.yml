@@ -72,7 +72,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A migration of {{ $labels.table }} breaks the consumers of {{ $labels.job }}"
-          description: Move them to the table's present topic, then run pgcdc schema accept.
+          description: pgcdc status names the change. Move them to the present topic or names, then run pgcdc schema accept.
+
+      - alert: PgcdcAuditFoundDifferences
+        expr: increase(pgcdc_table_audit_differences_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "An audit of {{ $labels.table }} in {{ $labels.job }} found rows that its topic had wrong"
+          description: They have been repaired. Look for whatever else writes to the topic, or changes the table unseen.
 
       - alert: PgcdcContractViolations
         expr: increase(pgcdc_table_violations_total[15m]) > 0

@@ -7,9 +7,6 @@
 package config
 
 import (
-	"cmp"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 )
@@ -148,12 +145,3 @@ func (c *Config) Slot() string { return "pgcdc_" + strings.ReplaceAll(c.Name, "-
 
 // TrailingSlot is the name of the slot that holds the replay window.
 func (c *Config) TrailingSlot() string { return c.Slot() + replaySuffix }
-
-// Cache is the folder for what pgcdc can make again.
-func (c *Config) Cache() string {
-	base, err := os.UserCacheDir()
-	if err != nil {
-		base = os.TempDir()
-	}
-	return cmp.Or(c.CacheDir, filepath.Join(base, "pgcdc", c.Name))
-}

@@ -113,7 +113,7 @@ func (q *Queue) finishCopy() {
 	default:
 		q.log("audited", details...)
 	}
-	if len(t.Copy.Leaves) == 0 {
+	if t.Copy.All {
 		t.Compared = time.Now().UTC()
 	}
 	queued := t.Queued

@@ -5,6 +5,10 @@ package bench
 import (
 	"fmt"
 	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -40,6 +44,52 @@ func BenchmarkSnapshot(b *testing.B) {
 		check(r, "^"+topic+"$", series(rows))
 	}
 	results.report(b, rows)
+}
+
+// A rewrite changes a thousand rows. The cache is empty, so the index is built from the topic first.
+func BenchmarkRepair(b *testing.B) {
+	const changed = 1000
+	for _, c := range []struct {
+		key  string
+		rows int
+	}{{"id", 1_000_000}, {"id", 10_000_000}, {"token", 2_000_000}} {
+		b.Run(fmt.Sprint(c.rows, "-by-", c.key), func(b *testing.B) {
+			r := newRig(b).SQL(strings.Replace(createWide, " PRIMARY KEY", "", 1), fmt.Sprintf(`INSERT INTO wide SELECT %s FROM generate_series(1, %d) g`, wideValues, c.rows),
+				`ALTER TABLE wide ADD PRIMARY KEY (`+c.key+`)`, `VACUUM ANALYZE wide`)
+			r.Allow("drop --topics", r.Name)
+			results, disk := timings{}, int64(0)
+			run := func(who string, sent int) {
+				results.add(who, timed(func() {
+					r.Launch().AwaitRunning("the backfill has ended", func() bool {
+						disk = max(disk, diskUsage(r.CacheDir()))
+						return strings.Contains(r.Process.Log(), "copied table=public.wide")
+					})
+				}).of(r.Process))
+				require.Contains(b, r.Stop().Process.Log(), fmt.Sprintf("rows=%d sent=%d ", c.rows, sent))
+			}
+			run("snapshot", c.rows)
+			require.Zero(b, disk)
+			r.SQL(fmt.Sprintf(`ALTER TABLE wide ALTER customer TYPE bigint USING customer + (id %% %d = 0)::int`, c.rows/changed), `VACUUM ANALYZE wide`)
+			run("repair", changed)
+			results.report(b, int64(c.rows))
+			b.ReportMetric(float64(disk)/float64(c.rows), "disk-bytes/row")
+			if all := series(c.rows); c.key == "id" {
+				check(r, "^"+r.Name+`\.public\.wide$`, tally{all.records + changed, all.keys + int64(c.rows/changed)*series(changed).keys})
+			}
+			r.Run("drop", "--topics", "--yes")
+		})
+	}
+}
+
+// diskUsage passes over the files that go while it looks.
+func diskUsage(dir string) (bytes int64) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
+		}
+		return nil
+	})
+	return bytes
 }
 
 // The rows are deleted unseen, so that the sweep has to find every key.

@@ -40,7 +40,7 @@ func TestWideningKeepsSchemasAndKeys(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t).Set("partitions", "5")
 	r.SQL(`CREATE TABLE t (a smallint, b varchar(3), c real, d numeric(4, 1), PRIMARY KEY (a, b, c, d)); INSERT INTO t VALUES (1, 'b', 0.1, 1.5)`).Start().Sync()
-	r.SQL(`ALTER TABLE t ALTER a TYPE bigint, ALTER b TYPE text, ALTER c TYPE float8, ALTER d TYPE numeric(38, 1)`).Sync()
+	r.SQL(`ALTER TABLE t ALTER a TYPE bigint, ALTER b TYPE text, ALTER c TYPE float8, ALTER d TYPE numeric(38, 1)`, `UPDATE t SET a = a`).Sync()
 	events := r.Equal("public.t")
 	require.Len(t, events, 2)
 	require.Equal(t, 2, events[1].SchemaVersion)

@@ -105,5 +105,5 @@ func TestRegistryWithoutThePipeline(t *testing.T) {
 	r.Listen = address
 	events := r.Equal("public.t")
 	_, schema := r.Get(fmt.Sprint("/schemas/ids/", events[len(events)-1].SchemaID, "/schema"))
-	require.Contains(t, schema, `"aliases":["n"]`)
+	require.Contains(t, schema, `"name":"m"`)
 }

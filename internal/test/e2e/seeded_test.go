@@ -174,11 +174,17 @@ func TestRandomMigrations(t *testing.T) {
 
 // checkShapes counts the streamed writes on all of a table's topics.
 func checkShapes(t *testing.T, r *rig.Rig, table string) (writes int) {
+	history := r.Table(table).History
 	for _, topic := range r.Table(table).Topics() {
 		for _, e := range r.Events(strings.TrimPrefix(topic, r.Name+".")) {
 			if e.Op == "c" || e.Op == "u" {
 				writes++
-				assert.ElementsMatch(t, strings.Split(fmt.Sprint(e.After["shape"]), ", "), e.Columns, "%s at %s", topic, e.Position)
+				want := strings.Split(fmt.Sprint(e.After["shape"]), ", ")
+				for _, old := range history.Number(e.SchemaVersion).Retained {
+					want = append(want, old.Field)
+					assert.Equal(t, e.After[old.Column], e.After[old.Field], "%s at %s", topic, e.Position)
+				}
+				assert.ElementsMatch(t, want, e.Columns, "%s at %s", topic, e.Position)
 			}
 		}
 	}

@@ -6,7 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -56,6 +59,8 @@ var faults = []fault{
 	{"snapshot", "snapshot", 8, func(b blow) error { return b.command("snapshot", pick(b.random, tables)) }},
 	{"verify --repair", "verify", 2, func(b blow) error { return b.command("verify", "--repair", pick(b.random, tables)) }},
 	{"repair of keys", "keys", 3, blow.repairKeys},
+	{"cache deleted", "cache", 3, func(b blow) error { return b.harmCache(os.RemoveAll) }},
+	{"cache corrupted", "cache", 5, func(b blow) error { return b.harmCache(b.corrupt) }},
 	{"replay", "replay", 2, blow.startReplay},
 }
 
@@ -159,6 +164,33 @@ func (b blow) compact() error {
 		return errMissed
 	}
 	return nil
+}
+
+// harmCache strikes while pgcdc may be using the cache, and so may be writing to it.
+func (b blow) harmCache(harm func(dir string) error) error {
+	if harm(b.CacheDir()) != nil {
+		return errMissed
+	}
+	return nil
+}
+
+// corrupt changes a byte in about half of a folder's files.
+func (b blow) corrupt(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || b.random.IntN(2) == 0 {
+			return err
+		}
+		file, err := os.OpenFile(path, os.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		info, err := file.Stat()
+		if err == nil && info.Size() > 0 {
+			_, err = file.WriteAt([]byte{byte(b.random.IntN(256))}, b.random.Int64N(info.Size()))
+		}
+		return err
+	})
 }
 
 // repairKeys asks for what verify --repair would, had it found a difference.

@@ -63,7 +63,7 @@ type trial struct {
 var errMissed = errors.New("missed")
 
 func (c cluster) newTrial(t *testing.T, binary string, seed uint64) *trial {
-	r := rig.On(t, c.postgres, c.kafka).SQL(schema).Set("watch_every", "1s").Set("snapshot.rate", "400")
+	r := rig.On(t, c.postgres, c.kafka).SQL(schema).Set("watch_every", "1s").Set("snapshot.rate", "400").Set("audit_every", "2s")
 	r.Allow("run", r.Name+"-redo")
 	client, err := kgo.NewClient(kgo.SeedBrokers(c.kafka.DirectBrokers()...))
 	require.NoError(t, err)
@@ -115,6 +115,7 @@ func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 		for _, log := range n.exits() {
 			v.count(stopped, 1, "%s", log)
 		}
+		v.checked["audits"] += strings.Count(n.log(), "audited table=")
 		v.checked["recoveries"] += strings.Count(n.log(), "streaming slot=")
 	}
 	if !leader.process.Load().Exited() {

@@ -1,0 +1,82 @@
+package e2e_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"pgcdc/internal/test/rig"
+	"pgcdc/internal/test/testbed/audit"
+)
+
+// Each table is read by page, and then again by key, as under a grant of only some columns.
+func TestKeysOfAnyOrderAreCopied(t *testing.T) {
+	t.Parallel()
+	const rows = 700
+	r := rig.New(t).Admin(`CREATE SCHEMA ext; CREATE EXTENSION citext SCHEMA ext; GRANT USAGE ON SCHEMA ext TO PUBLIC;
+		CREATE TABLE ext.target (); CREATE SCHEMA hidden; CREATE DOMAIN hidden.id AS int; CREATE TYPE hidden.pair AS (a int, b int)`)
+	tables := map[string]string{
+		"folded":  `(k ext.citext NOT NULL, class regclass DEFAULT 'ext.target'); CREATE UNIQUE INDEX folded_k ON folded (k text_ops); ALTER TABLE folded REPLICA IDENTITY USING INDEX folded_k; INSERT INTO folded SELECT (ARRAY['ab', 'Ab', 'aB', 'AB', 'x', 'X', 'y'])[1 + g % 7] || g / 7`,
+		"pattern": `(k text COLLATE "und-x-icu" NOT NULL); CREATE UNIQUE INDEX pattern_k ON pattern (k text_pattern_ops); ALTER TABLE pattern REPLICA IDENTITY USING INDEX pattern_k; INSERT INTO pattern SELECT md5(g::text)`,
+		"unnamed": `(k hidden.pair PRIMARY KEY, d hidden.id); INSERT INTO unnamed SELECT (g, g)::hidden.pair, g`,
+	}
+	for name, definition := range tables {
+		r.Admin(fmt.Sprintf(`CREATE TABLE %s %s FROM generate_series(1, %d) g; ALTER TABLE %[1]s OWNER TO %[4]s`, name, definition, rows, r.Name))
+	}
+	requireCopied := func(times int) {
+		for name := range tables {
+			events := r.Events("public." + name)
+			require.Len(t, events, times*rows, name)
+			differences, err := audit.Compare(t.Context(), r.ConnectAdmin(), "public."+name, events)
+			require.NoError(t, err)
+			require.Empty(t, differences, name)
+		}
+		require.Equal(t, times*rows, strings.Count(strings.Join(r.Lines("public.folded"), "\n"), "class=ext.target"))
+		r.Run("verify")
+	}
+	r.Start().Sync()
+	requireCopied(1)
+
+	r.Admin(`REVOKE ` + r.Name + ` FROM ` + r.Role + `; GRANT USAGE ON SCHEMA public TO PUBLIC; GRANT SELECT (k, class) ON folded TO PUBLIC; GRANT SELECT (k) ON pattern TO PUBLIC; GRANT SELECT (k, d) ON unnamed TO PUBLIC`)
+	require.False(t, rig.Query[bool](r, `SELECT has_column_privilege($1, 'folded', 'ctid', 'SELECT')`, r.Role))
+	r.Sync()
+	for name := range tables {
+		r.Run("snapshot", name)
+	}
+	r.Sync()
+	requireCopied(2)
+}
+
+func TestFirstSnapshotReadsEachPageOnce(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(`CREATE TABLE t (id uuid PRIMARY KEY, v text) WITH (autovacuum_enabled = off)`,
+		fmt.Sprintf(`INSERT INTO t SELECT gen_random_uuid(), repeat('v', 500) FROM generate_series(1, %d)`, rig.Scale(10_000, 1_000_000)))
+	require.NoError(t, r.Conn().Close(t.Context()))
+	const othersGone = `SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database()`
+	const reads = `SELECT heap_blks_read + heap_blks_hit FROM pg_statio_user_tables WHERE relname = 't'`
+	r.AwaitSQL("the inserts are counted", othersGone+` AND (SELECT n_tup_ins > 0 FROM pg_stat_user_tables WHERE relname = 't')`)
+	before, pages := rig.Query[int](r, reads), rig.Query[int](r, `SELECT pg_relation_size('t') / 8192`)
+	r.Start().Sync().Stop().AwaitSQL("the copy is counted", fmt.Sprintf(`SELECT (%s) >= %d`, reads, before+pages))
+	require.Less(t, rig.Query[int](r, reads)-before, pages+pages/20, "only the page at which a chunk ends is read again")
+}
+
+func TestTableThatIsRewrittenUnderACopyIsReadAgain(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(createT, `INSERT INTO t SELECT g, g, 'v' FROM generate_series(2000, 1, -1) g`)
+	gate := r.HoldCopies()
+	awaitHeld(r.Start(), gate)
+	r.SQL(`CLUSTER t USING t_pkey`)
+	gate.Open()
+	r.Sync().Equal("public.t")
+}
+
+func TestPartitionsAreReadThroughARootThatAloneIsGranted(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(createT + ` PARTITION BY HASH (id)`)
+	r.Admin(`CREATE SCHEMA closed; CREATE TABLE closed.even PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+		CREATE TABLE closed.odd PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1)`).SQL(fill("t", 1000))
+	require.Len(t, r.Start().Sync().Equal("public.t"), 1000)
+	r.Run("verify")
+}
