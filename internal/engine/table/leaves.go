@@ -11,7 +11,10 @@ import (
 
 // Attach notes a partition that the stream has shown before the watcher has.
 func (t *Table) Attach(leaf uint32, at record.LSN) {
-	t.attach(leaf, at)
+	// One whose rows are passed over for their secrets must not be replayed either.
+	if v := t.Latest(); v == nil || migration.CheckFormerNames(t.env.Config, t.env.Writer.State(), t.Name(), v.Shape, leaf) == nil {
+		t.attach(leaf, at)
+	}
 	t.markChanged()
 	t.askWatcher() // it may be gone again before the next poll
 }

@@ -264,5 +264,5 @@ func with[T any](value []byte, use func(*T)) error {
 }
 
 func damaged(cause error) error {
-	return fault.Permanent(fmt.Errorf("%w: %w", ErrUnreadable, cause), "delete the state topic and start with pgcdc run --recover, which copies every table again")
+	return fault.Permanent(fmt.Errorf("%w: %w", ErrUnreadable, cause), "delete the state topic and start with pgcdc run --recover, which compares every table with its topic")
 }

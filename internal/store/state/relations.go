@@ -8,7 +8,7 @@ import (
 )
 
 // Owner finds the table that a relation was, or was a partition of, at a position. It
-// returns nil if none is known to have been. The relation's name only decides between
+// returns nil if none is known to have been. The relation's schema only decides between
 // several tables, since the stream does not say when a schema is renamed.
 func (s *State) Owner(r *catalog.Relation, at record.Position) (owner *Table, leaf bool) {
 	var since record.Position
@@ -17,7 +17,7 @@ func (s *State) Owner(r *catalog.Relation, at record.Position) (owner *Table, le
 			return t, true
 		}
 		v := t.History.At(at)
-		if v == nil || v.Shape.OID != r.OID || t.Absent && t.GoneAt != 0 && t.GoneAt < at.Commit {
+		if v == nil || v.Shape.OID != r.OID || t.Name.Name != r.Name.Name || t.Absent && t.GoneAt != 0 && t.GoneAt < at.Commit {
 			continue
 		}
 		if owner == nil || t.Name == r.Name || owner.Name != r.Name && since.Before(v.Position) {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"pgcdc/internal/test/rig"
 )
 
@@ -43,12 +45,16 @@ func TestExcludedColumnSurvivesUnseenMigrations(t *testing.T) {
 			r.SQL(`CREATE TABLE ` + last + `.other (id int PRIMARY KEY, a text)`)
 			r.Configure(strings.Join(append(settings, `  `+last+`.other: {exclude_columns: [a]}`), "\n")).Start().Sync()
 			r.SQL(`DROP TABLE ` + last + `.other`)
+			from := r.State().Checkpoint.Next.Commit.String()
 			timing(r, func() {
 				for i, c := range cases {
 					r.SQL(fmt.Sprintf(`SET search_path = s%d; %s`, i, c[1]))
 				}
 			})
 			r.Sync().SQL(`UPDATE s7.t SET id = id`).Sync()
+			replayed := t.TempDir() + "/replay"
+			r.Run("replay", "--from", from, "--dir", replayed)
+			require.NotContains(t, readAll(t, replayed), canary)
 			for _, topic := range append(r.State().Topics(), r.Name+".state") {
 				for _, record := range r.Records(topic) {
 					if strings.Contains(string(record.Value), canary) {
