@@ -24,7 +24,7 @@ REQUIREMENTS := internal/test/interop/requirements.txt examples/python/requireme
 VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pgcdc/python-$(firstword $(shell cat $(REQUIREMENTS) 2>/dev/null | cksum))
 WITH_CONSUMERS = PGCDC_TEST_PYTHON='$(VENV)/bin/python' PAGILA_DIR='$(abspath $(PAGILA_DIR))'
 
-.PHONY: build demo install install-extras dist test test-long test-versions test-pagila lint torture torture-planted scale soak
+.PHONY: build demo install install-extras dist test test-long test-generated test-versions test-pagila lint torture torture-planted scale soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BINARY)' ./cmd/pgcdc
@@ -67,6 +67,10 @@ test: prepare
 
 test-long: prepare
 	$(GO_TEST) -timeout 3h -tags long ./...
+
+# PROGRAM is another build of pgcdc to run, as in make test-generated SEED=5000 CASES=300 PROGRAM=/usr/bin/pgcdc.
+test-generated: prepare
+	go test -count 1 -timeout 0 -v -run TestGenerated ./internal/test/e2e/generated -seed $(or $(SEED),1) -cases $(or $(CASES),2000) -program '$(abspath $(PROGRAM))'
 
 test-versions: $(VERSIONS:%=$(SERVERS)/postgres-%/bin/initdb)
 	@failed=; for version in $(VERSIONS); do \
