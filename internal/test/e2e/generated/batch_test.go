@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"pgcdc/internal/test/rig"
@@ -25,23 +24,29 @@ func runAll(t *testing.T, scripts []script) []outcome {
 	}
 	close(batches)
 	var group sync.WaitGroup
-	var broken atomic.Bool
 	for range *pipelines {
 		group.Go(func() {
 			for batch := range batches {
-				for len(batch) > 0 && !broken.Load() {
-					if !t.Run(fmt.Sprint(len(batch), " cases"), func(t *testing.T) { batch = runBatch(t, batch) }) {
-						broken.Store(true)
-					}
-				}
+				persist(t, batch)
 			}
 		})
 	}
 	group.Wait()
-	if broken.Load() {
-		t.Error("a pipeline failed for a reason that no case could be blamed for, so some cases have not run")
-	}
 	return outcomes
+}
+
+// persist runs a batch until each case has an outcome. A breakdown that names no case
+// fails the test. It may have been a race, so the cases get a second chance.
+func persist(t *testing.T, batch []*outcome) {
+	for chances := 2; len(batch) > 0; {
+		if !t.Run(fmt.Sprint(len(batch), " cases"), func(t *testing.T) { batch = runBatch(t, batch) }) {
+			chances--
+		}
+		if chances == 0 && len(batch) > 0 {
+			t.Errorf("%d cases, from %q on, were not judged: run them with a smaller -batch", len(batch), batch[0].script.name)
+			return
+		}
+	}
 }
 
 // runBatch fills in the outcomes of cases that share a pipeline. If some bring it down,
