@@ -126,7 +126,7 @@ func (g *generator) emit(format string, args ...any) {
 	if !g.together || len(steps) == 0 || steps[len(steps)-1].round != g.round {
 		g.transaction++
 	}
-	g.script.steps = append(steps, step{g.round, g.transaction, fmt.Sprintf(format, args...)})
+	g.script.steps = append(g.script.steps, step{g.round, g.transaction, fmt.Sprintf(format, args...)})
 }
 
 // emitAlone is for a statement that cannot share a transaction.
