@@ -49,7 +49,11 @@ func Between(before, now *Fingerprint) Interval {
 	if now == nil {
 		return iv
 	}
-	slots := make([]slot, now.Attributes+1)
+	last := now.Attributes
+	for _, c := range now.Shape.Columns {
+		last = max(last, int(c.Number))
+	}
+	slots := make([]slot, last+1)
 	for i, c := range now.Shape.Columns {
 		slots[c.Number].now = &now.Shape.Columns[i]
 	}

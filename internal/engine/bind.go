@@ -174,7 +174,7 @@ func (b *binder) rootTable(oid uint32) (*table.Table, error) {
 	if holders := b.tables.WithOID(oid); len(holders) > 0 {
 		return holders[0], nil
 	}
-	root, err := b.db.Table(b.ctx, b.db, oid)
+	root, err := b.db.Describe(b.ctx, oid)
 	if root == nil {
 		return nil, err
 	}

@@ -86,7 +86,7 @@ func (b *binder) describe(r *catalog.Relation, leaf bool, lastRoot, xid uint32) 
 			oid = lastRoot
 		}
 	}
-	now, err := b.db.Table(b.ctx, b.db, oid)
+	now, err := b.db.Describe(b.ctx, oid)
 	if now != nil && !visible && !r.Fits(&now.Shape, leaf) {
 		return nil, err
 	}

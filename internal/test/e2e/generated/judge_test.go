@@ -69,7 +69,7 @@ func (p *pipeline) judgeTable(c *trial, s source, t *state.Table, reader *audit.
 	if faults := audit.CheckOrder(events); faults != (audit.Faults{}) {
 		c.fail("delivery", "%s: %s", t.Name, faults.Example)
 	}
-	differences, err := audit.Compare(p.T.Context(), p.conn, t.Name.String(), events, audit.Ignore(p.excludedColumns(c, t)...))
+	differences, err := audit.Compare(p.T.Context(), p.conn, t.Name.String(), events, audit.Ignore(append(p.excludedColumns(c, t), p.undecidedColumns(t)...)...))
 	require.NoError(p.T, err)
 	if len(differences) > 0 {
 		c.fail("unequal", "%s has %d differences, such as %.400s", t.Name, len(differences), differences[0])
@@ -95,6 +95,23 @@ func (p *pipeline) excludedColumns(c *trial, t *state.Table) []string {
 	}
 	return rig.Query[[]string](p.Rig, `SELECT array(SELECT attname::text FROM pg_attribute
 		WHERE attrelid = $1::text::regclass AND `+columnID+` = ANY ($2::int8[]))`, t.Name.String(), c.excluded)
+}
+
+// undecidedColumns are those that no topic can have yet. One came with a table that took the
+// name, and may be the excluded column of the table before. Or it is generated and not
+// streamed, and a renamed column still goes out under its name.
+func (p *pipeline) undecidedColumns(t *state.Table) (names []string) {
+	latest := t.History.Latest()
+	swapped := slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return v.Shape.OID != latest.Shape.OID })
+	for _, c := range latest.Shape.Columns {
+		if swapped && len(c.Maybe) > 0 && latest.Schema.IndexOf(c.Name) < 0 {
+			names = append(names, c.Name)
+		}
+	}
+	for _, old := range latest.Retained {
+		names = append(names, old.Field)
+	}
+	return names
 }
 
 func (p *pipeline) judgeUnread(c *trial, t *state.Table, events []audit.Event) {
