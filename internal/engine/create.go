@@ -73,6 +73,10 @@ func (r *recovery) recordIntent(ctx context.Context, server slot.Server) error {
 	if st.Exists() && r.gap.phase != recoveryDue {
 		return errSlotFreed // another process got there first
 	}
+	first, err := r.firstTables(ctx, server)
+	if err != nil {
+		return err
+	}
 	if !st.Exists() {
 		spans, err := r.kafka.Offsets(ctx, topics.Control(r.cfg.Name))
 		if err != nil {
@@ -82,6 +86,7 @@ func (r *recovery) recordIntent(ctx context.Context, server slot.Server) error {
 	}
 	st.Source = state.Source{
 		System: server.System, Database: server.Database, Timeline: server.Timeline, Registry: st.Source.Registry, Starting: true,
+		FirstTables: first,
 	}
 	if err := r.writer.CommitNow(); err != nil {
 		return err
@@ -90,4 +95,16 @@ func (r *recovery) recordIntent(ctx context.Context, server slot.Server) error {
 		*r.gap = gapRecovery{phase: recoveryDone}
 	}
 	return nil
+}
+
+// firstTables finds the tables of a server that were there at the pipeline's first start.
+func (r *recovery) firstTables(ctx context.Context, server slot.Server) (*state.OIDs, error) {
+	source := r.state.Source
+	switch {
+	case !r.state.Exists():
+		return r.watcher.PresentTables(ctx)
+	case source.System != server.System || source.Database != server.Database:
+		return state.NewOIDs(nil), nil // the same OIDs are other tables here
+	}
+	return source.FirstTables, nil
 }

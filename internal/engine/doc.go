@@ -17,7 +17,14 @@
 //  3. Fence earlier producers, which ends their last transaction, and read the
 //     state again.
 //  4. Check that the slot has not moved past the state. If it has, there is a gap.
-//  5. Resume.
+//  5. Resume, and prove that the server's history is the one that was published.
+//
+// A restored server uses LSNs again, so positions alone prove nothing. The checkpoint
+// has the last transaction that the stream showed. Unless the slot is confirmed past
+// it, which only a server that has it can be, the stream must show it again with the
+// same xid and time. It must then show no other before the checkpoint's position.
+// Anything else is a gap. Until then nothing is acknowledged and that transaction
+// stays in the checkpoint, so the next session would make the same proof.
 //
 // # Why each row has the shape of its position
 //

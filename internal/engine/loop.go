@@ -52,7 +52,7 @@ func (l *loop) run(ctx, stop context.Context) error {
 		case e := <-l.events:
 			err = l.handle(e)
 		case failure := <-l.backfills.Failures():
-			l.tables.BackfillFailed(failure)
+			l.backfillFailed(failure)
 		case <-l.backfills.RowsReady():
 			err = l.tick()
 		case <-ticker.C:
@@ -76,9 +76,23 @@ func (l *loop) run(ctx, stop context.Context) error {
 func (l *loop) tick() error {
 	now := time.Now()
 	l.noteProgress()
+	l.writer.State().Source.FirstTables = l.catalog.watcher.FirstTables()
 	l.metrics.refreshTables(l.tables, now)
 	l.tables.StartBackfills(now)
 	return l.tables.Flush()
+}
+
+// backfillFailed adds the fix to a failure that no new attempt could get past.
+func (l *loop) backfillFailed(failure backfill.Failure) {
+	l.tables.BackfillFailed(failure)
+	stored := l.writer.State().Tables[failure.Table]
+	if stored == nil {
+		return
+	}
+	if fix, found := untranslatableFix(stored.Failure, failure.Table.String()); found {
+		slog.Error("the table cannot be read: "+errUntranslatable.Error(), "table", failure.Table,
+			"fix", fix+" the copy then goes on. If the replica identity includes that column, the UPDATE stops the stream; then start with pgcdc run --recover")
+	}
 }
 
 // consume decodes a block and publishes its rows. If they are spread over many
@@ -118,17 +132,23 @@ func (l *loop) apply(event *decode.Event) error {
 	at := event.Origin
 	switch event.Kind {
 	case decode.Begin:
-		l.writer.ReachTime(time.UnixMicro(at.CommitTime))
+		err := l.writer.Show(state.Commit{LSN: at.Position.Commit, XID: at.XID, Time: at.CommitTime})
+		if !l.writer.Proving() {
+			l.writer.ReachTime(time.UnixMicro(at.CommitTime))
+		}
+		return err
 	case decode.Commit:
 		// If the last checkpoint lies inside this Postgres transaction, another must
 		// follow to show that the whole of it is published.
 		if l.writer.State().Checkpoint.Next.Commit == at.Position.Commit {
 			l.writer.RequestCommit()
 		}
+		return l.writer.Pass(l.decoder.Origin().Position.Commit)
 	case decode.Idle:
 		if !l.decoder.InTransaction() && l.monitor.atEnd(at.LSN) {
 			l.writer.ReachTime(time.Now())
 		}
+		return l.writer.Pass(at.Position.Commit)
 	case decode.Unbound:
 		if err := l.reach(at); err != nil {
 			return err

@@ -82,7 +82,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 			return nil
 		case errors.Is(err, errSlotFreed):
 			continue
-		case errors.Is(err, state.ErrGap) && p.gap.phase == recoveryAllowed:
+		case needsNewSlot(err) && p.gap.phase == recoveryAllowed:
 			p.gap = gapRecovery{recoveryDue, err}
 			continue
 		case permanent(err):

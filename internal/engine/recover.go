@@ -17,6 +17,7 @@ import (
 	"pgcdc/internal/store/schemas"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
+	"pgcdc/record"
 	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
@@ -87,7 +88,7 @@ func (r *recovery) recover(ctx context.Context) error {
 	if err := r.inspect(ctx, conn); err != nil {
 		return err
 	}
-	from := r.state.Checkpoint.Resume().Commit
+	from := r.state.Checkpoint.StreamFrom()
 	if !r.state.Exists() || r.state.Source.Starting || r.gap.phase == recoveryDue {
 		if err := r.createSlot(ctx, conn); err != nil {
 			return err
@@ -100,7 +101,7 @@ func (r *recovery) recover(ctx context.Context) error {
 	}
 	r.onHold()
 	r.server = conn.Server
-	return r.resume(ctx, conn.Server)
+	return r.resume(ctx, conn.Server, from)
 }
 
 // explainRefusal prefers the preflight's account of a refused connection, which has the fix.
@@ -222,7 +223,7 @@ func (r *recovery) fence(ctx context.Context) (err error) {
 
 // resume reads the slot before the state. Should this process lose the slot in
 // between, the other order would take its successor's progress for a gap.
-func (r *recovery) resume(ctx context.Context, server slot.Server) error {
+func (r *recovery) resume(ctx context.Context, server slot.Server, from record.LSN) error {
 	info, err := slot.Describe(ctx, r.db, r.cfg.Slot())
 	if err != nil {
 		return err
@@ -240,6 +241,16 @@ func (r *recovery) resume(ctx context.Context, server slot.Server) error {
 	if err := st.SlotAhead(r.cfg.Slot(), info); err != nil {
 		return err
 	}
-	st.Source.Timeline = server.Timeline
+	if st.Source.Publication != r.db.Publication {
+		st.Checkpoint.Last = state.Commit{} // another publication shows other transactions
+	}
+	st.Source.Timeline, st.Source.Publication = server.Timeline, r.db.Publication
+	r.writer.Prove(max(from, info.Confirmed))
+	if st.Source.FirstTables == nil {
+		if st.Source.FirstTables, err = r.watcher.PresentTables(ctx); err != nil {
+			return err
+		}
+	}
+	r.watcher.SetFirstTables(st.Source.FirstTables)
 	return r.schemas.Adopt(ctx, st)
 }

@@ -66,6 +66,15 @@ func (k *Knowledge) expect(findings []Finding) {
 	}
 }
 
+// abandon stops waiting for findings whose watermark has failed.
+func (k *Knowledge) abandon(tables []*catalog.Table) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, t := range tables {
+		delete(k.pending, t.Name)
+	}
+}
+
 // compare returns the tables that are not as known, and the watched names that no table has.
 func (k *Knowledge) compare(tables []*catalog.Table) (changed []*catalog.Table, gone []record.Table) {
 	k.mu.Lock()

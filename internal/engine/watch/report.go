@@ -64,14 +64,14 @@ func (w *Watcher) report(ctx context.Context, tables []*catalog.Table) error {
 		return err
 	}
 	lock := postgres.Lock{Names: logged, OIDs: oidsOf(tables), TimeoutMillis: lockTimeoutMillis}
-	return w.db.Locked(ctx, lock, func(tx postgres.Read) error {
+	err = w.db.Locked(ctx, lock, func(tx postgres.Read) error {
 		locked, err := w.lookAgain(ctx, tx, tables)
 		if err != nil {
 			return err
 		}
 		findings := make([]Finding, len(locked))
 		for i, t := range locked {
-			findings[i] = Finding{Name: t.Name, Table: t, AtStart: w.atStart[t.Name]}
+			findings[i] = Finding{Name: t.Name, Table: t, AtStart: w.FirstTables().Has(t.Shape.OID)}
 			if w.isNew(t) && !slices.ContainsFunc(t.Relations(), func(oid uint32) bool { return writers[oid] != nil }) {
 				if findings[i].Empty, err = isEmpty(ctx, tx, t); err != nil {
 					return err
@@ -80,6 +80,11 @@ func (w *Watcher) report(ctx context.Context, tables []*catalog.Table) error {
 		}
 		return w.send(ctx, tx, findings)
 	})
+	if err != nil {
+		// Should the watermark have committed after all, a second finding does no harm.
+		w.knowledge.abandon(tables)
+	}
+	return err
 }
 
 // lookAgain fails with errMoved unless the tables still have their names.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,6 +15,7 @@ import (
 	"pgcdc/catalog/live"
 	"pgcdc/internal/config"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
 
@@ -28,7 +30,7 @@ type Finding struct {
 	// Empty says that a table new to the watcher has no rows but those that the
 	// stream carries.
 	Empty bool
-	// AtStart says that the table was there when the run began.
+	// AtStart says that this very relation was a table at the pipeline's first start.
 	AtStart bool
 }
 
@@ -38,7 +40,8 @@ type Watcher struct {
 	db         *postgres.DB
 	watermarks *postgres.Watermarks[[]Finding]
 	knowledge  *Knowledge
-	atStart    map[record.Table]bool
+	// firstTables is as in [state.Source].
+	firstTables atomic.Pointer[state.OIDs]
 }
 
 // New makes a watcher that reports what differs from some knowledge.
@@ -51,18 +54,36 @@ func (w *Watcher) Claim(prefix, content string) ([]Finding, bool) {
 	return w.watermarks.Claim(prefix, content)
 }
 
+// PresentTables lists the database's tables, selected or not.
+func (w *Watcher) PresentTables(ctx context.Context) (*state.OIDs, error) {
+	entries, err := live.List(ctx, w.db)
+	return state.NewOIDs(tableOIDs(entries)), err
+}
+
+func tableOIDs(entries []live.Entry) (oids []uint32) {
+	for _, e := range entries {
+		if !e.Partition {
+			oids = append(oids, e.OID)
+		}
+	}
+	return oids
+}
+
+// SetFirstTables says which tables were there at the pipeline's first start. It must
+// be called before the first poll.
+func (w *Watcher) SetFirstTables(tables *state.OIDs) { w.firstTables.Store(tables) }
+
+// FirstTables are those of them that every poll has found. Any goroutine may call it.
+func (w *Watcher) FirstTables() *state.OIDs { return w.firstTables.Load() }
+
 // Poll brings the publication up to date, and reports what has changed.
 func (w *Watcher) Poll(ctx context.Context) error {
 	tables, entries, err := w.publish(ctx)
 	if err != nil {
 		return err
 	}
-	if w.atStart == nil {
-		w.atStart = map[record.Table]bool{}
-		for _, t := range tables {
-			w.atStart[t.Name] = true
-		}
-	}
+	// Once the OID counter has wrapped around, a new table may get the OID of one that is gone.
+	w.firstTables.Store(w.FirstTables().Among(tableOIDs(entries)))
 	healthy, others := w.differences(tables, entries)
 	if len(others) > 0 {
 		if err := pgx.BeginFunc(ctx, w.db, func(tx pgx.Tx) error { return w.send(ctx, tx, others) }); err != nil {
@@ -95,7 +116,6 @@ func (w *Watcher) differences(tables []*catalog.Table, entries []live.Entry) (he
 			}
 		}
 		others = append(others, finding)
-		delete(w.atStart, name)
 	}
 	return healthy, others
 }

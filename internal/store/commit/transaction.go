@@ -84,7 +84,9 @@ func (w *Writer) Finish(outcome error) error {
 		return err
 	}
 	// Only after the commit: once this is acknowledged, Postgres may discard the WAL.
-	w.committed.Store(uint64(sent.checkpoint.Resume().Commit))
+	if !w.Proving() {
+		w.committed.Store(uint64(sent.checkpoint.Resume().Commit))
+	}
 	close(sent.done)
 	if w.hooks.Committed != nil {
 		w.hooks.Committed(sent.checkpoint, time.Since(w.lastBegan))
@@ -126,6 +128,10 @@ func (w *Writer) begin() error {
 func (w *Writer) updateCheckpoint() {
 	c := &w.state.Checkpoint
 	c.Next, c.Behind, c.Transaction = w.Next(), nil, w.emitter.Stamp()
+	// Until the point has reached Next, there may be later transactions before that.
+	if w.last != (state.Commit{}) && !w.Proving() && w.point.Position == c.Next {
+		c.Last = w.last
+	}
 	if !w.sourceTime.IsZero() {
 		c.Time = w.sourceTime.UTC()
 	}

@@ -32,6 +32,10 @@ type Writer struct {
 	// resumed is the checkpoint's position when the writer began.
 	resumed record.Position
 	point   Point
+	// shown is the last transaction that the stream has begun, and last the last up to point.
+	shown, last state.Commit
+	// proof is nil unless a resume has yet to be proven.
+	proof *proof
 	// sourceTime is the time that the source has reached, and zero until that is known.
 	sourceTime time.Time
 
@@ -80,8 +84,8 @@ func Open(ctx, life context.Context, client *kafka.Client, name string, stateTop
 // SetHooks replaces the writer's hooks.
 func (w *Writer) SetHooks(hooks Hooks) { w.hooks = hooks }
 
-// State is the state that the next commit will save. The checkpoint's position, time
-// and lagging tables are the writer's to set.
+// State is the state that the next commit will save. The checkpoint's position, time,
+// last transaction and lagging tables are the writer's to set.
 func (w *Writer) State() *state.State { return w.state }
 
 // BeginAt starts the state afresh at a new slot; see [state.State.BeginAt].
@@ -91,7 +95,7 @@ func (w *Writer) BeginAt(lsn record.LSN) {
 }
 
 // Reach moves the source's point.
-func (w *Writer) Reach(p Point) { w.point = p }
+func (w *Writer) Reach(p Point) { w.point, w.last = p, w.shown }
 
 // ReachTime notes the time that the source has reached.
 func (w *Writer) ReachTime(t time.Time) { w.sourceTime = t }

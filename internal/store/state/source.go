@@ -2,7 +2,9 @@ package state
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
 
 	"pgcdc/record"
 	"pgcdc/record/fault"
@@ -20,6 +22,51 @@ type Source struct {
 	Starting bool `json:"starting,omitempty"`
 	// Since is where the present slot began: the topics have every change from there on.
 	Since record.LSN `json:"since"`
+	// Publication is the one through which the stream showed [Checkpoint.Last].
+	Publication string `json:"publication,omitempty"`
+	// FirstTables are the database's tables at the pipeline's first start, less those seen
+	// to have gone. It is nil in the state of an earlier release.
+	FirstTables *OIDs `json:"first_tables,omitempty"`
+}
+
+// OIDs is a set of relations. It is never changed, only replaced.
+type OIDs struct{ sorted []uint32 }
+
+// NewOIDs makes a set.
+func NewOIDs(oids []uint32) *OIDs { return &OIDs{slices.Sorted(slices.Values(oids))} }
+
+// Has reports whether a relation is in the set.
+func (o *OIDs) Has(oid uint32) bool {
+	_, found := slices.BinarySearch(o.sorted, oid)
+	return found
+}
+
+// Among returns the members that are in a list. If all are, it returns the set itself.
+func (o *OIDs) Among(oids []uint32) *OIDs {
+	kept := slices.DeleteFunc(slices.Clone(oids), func(oid uint32) bool { return !o.Has(oid) })
+	if len(kept) == len(o.sorted) {
+		return o
+	}
+	return NewOIDs(kept)
+}
+
+// MarshalJSON lists the distance of each OID from the one before, which keeps the
+// record small in a database of very many tables.
+func (o *OIDs) MarshalJSON() ([]byte, error) {
+	distances := append([]uint32{}, o.sorted...)
+	for i := 1; i < len(distances); i++ {
+		distances[i] -= o.sorted[i-1]
+	}
+	return json.Marshal(distances)
+}
+
+// UnmarshalJSON reads the form of [OIDs.MarshalJSON].
+func (o *OIDs) UnmarshalJSON(text []byte) error {
+	err := json.Unmarshal(text, &o.sorted)
+	for i := 1; i < len(o.sorted); i++ {
+		o.sorted[i] += o.sorted[i-1]
+	}
+	return err
 }
 
 // Require fails unless db is the database that the pipeline reads, or a clone of it.

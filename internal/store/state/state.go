@@ -45,6 +45,8 @@ type Checkpoint struct {
 	Next record.Position `json:"next"`
 	// Behind has the first unpublished position of tables whose rows are waiting.
 	Behind []Behind `json:"behind,omitempty"`
+	// Last is the last transaction that the stream showed up to Next. It is zero if that is unknown.
+	Last Commit `json:"last,omitzero"`
 	// Time is when the source had come that far.
 	Time time.Time `json:"time"`
 	// Control is the offset of the next request.
@@ -53,6 +55,14 @@ type Checkpoint struct {
 	Transaction kafka.Stamp `json:"transaction,omitzero"`
 	// Replay is nil unless the topics are the work of a replay or a load.
 	Replay *Replay `json:"replay,omitempty"`
+}
+
+// Commit tells a Postgres transaction from any that has its LSN in another history.
+type Commit struct {
+	LSN record.LSN `json:"lsn"`
+	XID uint32     `json:"xid"`
+	// Time is in microseconds since 1970.
+	Time int64 `json:"time"`
 }
 
 // Replay says what a replay or a load was asked for, and how far it has come.
@@ -83,6 +93,14 @@ func (c Checkpoint) Resume() record.Position {
 		}
 	}
 	return resume
+}
+
+// StreamFrom is where a stream must start to show all that is unpublished, and Last.
+func (c Checkpoint) StreamFrom() record.LSN {
+	if c.Last == (Commit{}) {
+		return c.Resume().Commit
+	}
+	return min(c.Resume().Commit, c.Last.LSN)
 }
 
 // Exists is false until a pipeline has first started.

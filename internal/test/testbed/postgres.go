@@ -273,6 +273,19 @@ func (p *Postgres) Shutdown(mode string) error {
 	return err
 }
 
+// Backup copies the data directory of a server that has been shut down.
+func (p *Postgres) Backup() error { return run(exec.Command("cp", "-a", p.Dir, p.backupDir())) }
+
+// Restore puts that copy in place of the data of a server that has been shut down.
+func (p *Postgres) Restore() error {
+	if err := os.RemoveAll(p.Dir); err != nil {
+		return err
+	}
+	return os.Rename(p.backupDir(), p.Dir)
+}
+
+func (p *Postgres) backupDir() string { return p.Dir + "-backup" }
+
 // Promote makes a standby a primary, and waits until it takes writes.
 func (p *Postgres) Promote() error {
 	return run(p.command("pg_ctl", "promote", "--wait"))
@@ -287,5 +300,5 @@ func (p *Postgres) Stop() {
 		p.proxy.Stop()
 	}
 	// A leftover in the temporary folder harms nothing.
-	_ = errors.Join(os.RemoveAll(p.Dir), os.RemoveAll(p.certificatesDir()))
+	_ = errors.Join(os.RemoveAll(p.Dir), os.RemoveAll(p.certificatesDir()), os.RemoveAll(p.backupDir()))
 }
