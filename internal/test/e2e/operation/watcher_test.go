@@ -28,14 +28,15 @@ func TestOnlyTablesOfTheFirstStartAreSkipped(t *testing.T) {
 
 func TestTableIsWatchedAfterACancelledWatermark(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t).SQL(createT, `INSERT INTO t VALUES (1)`).Start().Sync()
+	r := rig.New(t).SQL(createT, `INSERT INTO t VALUES (1)`)
+	// This comes before the start, since a prepared statement would keep the built-in function.
 	r.Admin(`UPDATE pg_proc SET proname = 'set_aside' WHERE proname = 'pg_logical_emit_message';
 		CREATE FUNCTION pg_catalog.pg_logical_emit_message(boolean, text, text) RETURNS pg_lsn LANGUAGE plpgsql AS $$
 		BEGIN
-			IF to_regclass('public.resumed') IS NULL THEN RAISE query_canceled; END IF;
+			IF to_regclass('public.cancelling') IS NOT NULL THEN RAISE query_canceled; END IF;
 			RETURN set_aside($1, $2, $3);
 		END $$`)
-	r.SQL(`ALTER TABLE t ALTER n TYPE int USING 7`).AwaitLog("write a watermark")
-	r.SQL(`CREATE VIEW resumed AS SELECT`).Sync().Equal("public.t")
+	r.Start().Sync().SQL(`CREATE VIEW cancelling AS SELECT`, `ALTER TABLE t ALTER n TYPE int USING 7`).AwaitLog("write a watermark")
+	r.SQL(`DROP VIEW cancelling`).Sync().Equal("public.t")
 	require.Zero(t, r.Metric(recoveries))
 }
