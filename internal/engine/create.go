@@ -31,7 +31,7 @@ const (
 // recorded first, so that a crash on the way does not look like a gap.
 func (r *recovery) createSlot(ctx context.Context, conn *slot.Conn) error {
 	if r.gap.phase == recoveryDue {
-		slog.Warn("recovering: making a new slot, and copying every table again", "gap", r.gap.cause)
+		slog.Warn("recovering: making a new slot, and comparing every table with its topic", "gap", r.gap.cause)
 		for _, name := range []string{r.cfg.Slot(), r.cfg.TrailingSlot()} {
 			if err := slot.Drop(ctx, r.db, name); err != nil {
 				return err

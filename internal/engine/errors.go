@@ -4,8 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"pgcdc/internal/source/postgres"
@@ -25,35 +23,16 @@ func is[T error](err error) bool {
 	return ok
 }
 
-var (
-	errUntranslatable = errors.New("a row has a character that Postgres cannot convert from the database's encoding to UTF-8")
-	// untranslatable finds the character's bytes, which the message has in every language.
-	untranslatable = regexp.MustCompile(`(0x[0-9a-f]{2}(?: 0x[0-9a-f]{2})*).*\(SQLSTATE 22P05\)`)
-)
-
-// untranslatableFix says how to rid a table of the character that an error's text complains of.
-func untranslatableFix(text, table string) (fix string, found bool) {
-	match := untranslatable.FindStringSubmatch(text)
-	if match == nil {
-		return "", false
-	}
-	character := "E'" + strings.NewReplacer("0x", `\x`, " ", "").Replace(match[1]) + "'"
-	if single, err := strconv.ParseUint(match[1], 0, 8); err == nil {
-		character = fmt.Sprintf("chr(%d)", single) // the log would double a backslash
-	}
-	return fmt.Sprintf("remove it from each row, as with UPDATE %s SET <column> = replace(<column>, %s, '') WHERE strpos(<column>, %[2]s) > 0;", table, character), true
-}
-
 // needsNewSlot reports whether an error is one that --recover gets past.
 func needsNewSlot(err error) bool {
-	return errors.Is(err, state.ErrGap) || errors.Is(err, errUntranslatable)
+	return errors.Is(err, state.ErrGap) || errors.Is(err, postgres.ErrUntranslatable)
 }
 
 // explainStream tells the failures that no new attempt could get past.
 func explainStream(err error) error {
 	const undefinedObject, prerequisite, pastLimit, internal = "42704", "55000", "54", "XX000"
-	if fix, found := untranslatableFix(err.Error(), "<table>"); found {
-		return fault.Permanent(fmt.Errorf("%w: %w", errUntranslatable, err),
+	if fix, found := postgres.UntranslatableFix(err, "<table>"); found {
+		return fault.Permanent(fmt.Errorf("%w: %w", postgres.ErrUntranslatable, err),
 			fix+" the WAL keeps the character, so then start with pgcdc run --recover, which makes a new slot and repairs every topic")
 	}
 	switch {

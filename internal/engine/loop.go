@@ -52,7 +52,7 @@ func (l *loop) run(ctx, stop context.Context) error {
 		case e := <-l.events:
 			err = l.handle(e)
 		case failure := <-l.backfills.Failures():
-			l.backfillFailed(failure)
+			l.tables.BackfillFailed(failure)
 		case <-l.backfills.RowsReady():
 			err = l.tick()
 		case <-ticker.C:
@@ -80,19 +80,6 @@ func (l *loop) tick() error {
 	l.metrics.refreshTables(l.tables, now)
 	l.tables.StartBackfills(now)
 	return l.tables.Flush()
-}
-
-// backfillFailed adds the fix to a failure that no new attempt could get past.
-func (l *loop) backfillFailed(failure backfill.Failure) {
-	l.tables.BackfillFailed(failure)
-	stored := l.writer.State().Tables[failure.Table]
-	if stored == nil {
-		return
-	}
-	if fix, found := untranslatableFix(stored.Failure, failure.Table.String()); found {
-		slog.Error("the table cannot be read: "+errUntranslatable.Error(), "table", failure.Table,
-			"fix", fix+" the copy then goes on. If the replica identity includes that column, the UPDATE stops the stream; then start with pgcdc run --recover")
-	}
 }
 
 // consume decodes a block and publishes its rows. If they are spread over many

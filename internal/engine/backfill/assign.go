@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"pgcdc/internal/store/keyindex"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // task is a piece of a table's work, which has at most one job at a time.
@@ -168,6 +170,10 @@ func (q *Queue) Fail(f Failure) (changed bool) {
 		slog.Info("a read waits for a migration", "table", f.Table, "reason", f.err)
 		q.retryAt = time.Now().Add(time.Second)
 		return false
+	}
+	if fix, found := postgres.UntranslatableFix(f.err, f.Table.String()); found {
+		f.err = fault.Advise(fmt.Errorf("%w: %w", postgres.ErrUntranslatable, f.err),
+			fix+" the copy then goes on. If the replica identity includes that column, the UPDATE stops the stream; then start with pgcdc run --recover")
 	}
 	slog.Warn("a read failed, and will be tried again", "table", f.Table, "error", f.err)
 	changed = q.stored.Failure != f.err.Error()

@@ -120,7 +120,7 @@ func sightingOf(f watch.Finding) migration.Sighting {
 func (t *Table) confirm(f watch.Finding, at record.Origin) error {
 	seen, s := sightingOf(f), t.stored
 	switch {
-	case f.AtStart && t.env.SkipsFirstSnapshot && !t.Polled():
+	case f.AtStart && t.env.SkipsFirstSnapshot && !t.Polled() && !t.hadAnotherName(seen.Shape.OID):
 		seen.EarlierRows = migration.RowsUnwanted
 	case f.Empty:
 		seen.EarlierRows = migration.RowsAbsent
@@ -138,6 +138,11 @@ func (t *Table) confirm(f watch.Finding, at record.Origin) error {
 	s.Fingerprint, s.Forgotten, s.Problems = seen.Fingerprint, "", nil
 	s.Evidence, t.enums = catalog.Evidence{}, nil
 	return nil
+}
+
+// hadAnotherName reports whether a relation's rows have gone to another table's topic.
+func (t *Table) hadAnotherName(oid uint32) bool {
+	return slices.ContainsFunc(t.env.Writer.State().TablesOf(oid), func(other *state.Table) bool { return other != t.stored })
 }
 
 // block enters the phase Blocked.

@@ -77,8 +77,10 @@ func (t *Table) checkSecrets(seen migration.Sighting) error {
 	if seen.Detached && !t.stored.HasBeen(oid) {
 		// Each remembers it as a former partition, whatever its columns are called later.
 		for _, root := range migration.PossibleRoots(cfg, st, seen.Shape) {
-			root.AddFormerLeaf(oid)
-			st.Touch(root)
+			if root != t.stored {
+				root.AddFormerLeaf(oid)
+				st.Touch(root)
+			}
 		}
 	}
 	relations := []uint32{oid}

@@ -18,7 +18,7 @@ var ErrGap = errors.New("there is a gap in the stream")
 // Gap is [ErrGap] with its cause and its fix.
 func Gap(format string, args ...any) error {
 	return fault.Permanent(fmt.Errorf("%w: %s", ErrGap, fmt.Sprintf(format, args...)),
-		"if the settings name, postgres and kafka are right, start with pgcdc run --recover, which makes a new slot and copies every table again")
+		"if the settings name, postgres and kafka are right, start with pgcdc run --recover, which makes a new slot and compares every table with its topic")
 }
 
 // FindGap fails if the slot cannot carry on from where the state has the topics.
