@@ -1,5 +1,11 @@
 package catalog
 
+import (
+	"fmt"
+
+	"pgcdc/record"
+)
+
 // Fingerprint is all of a table's catalog state that can change its rows with
 // no row event.
 type Fingerprint struct {
@@ -17,6 +23,8 @@ type Fingerprint struct {
 	// TypeStamps change with the types inside the columns: they have each enum label's
 	// last change, and how many attributes each composite type has had.
 	TypeStamps map[uint32]uint32 `json:"type_stamps,omitempty"`
+	// Generated names the generated columns that the stream does not carry, and Shape therefore lacks.
+	Generated []string `json:"generated,omitempty"`
 	// Stores hold the rows: the table itself, or its leaf partitions.
 	Stores []Store `json:"stores"`
 }
@@ -52,4 +60,17 @@ func (f *Fingerprint) Relations() []uint32 {
 		oids = append(oids, s.OID)
 	}
 	return oids
+}
+
+// GeneratedWarnings has a warning for each column that is missing from the table's topic
+// because it is generated.
+func (f *Fingerprint) GeneratedWarnings(table record.Table) (warnings []Problem) {
+	for _, name := range f.Generated {
+		warnings = append(warnings, Problem{
+			Kind:  Generated,
+			Cause: fmt.Sprintf("table %s has the generated column %q, which is not published", table, name),
+			Fix:   "compute it in the consumers; a stored one is published from Postgres 18 on, under publish_generated_columns = stored",
+		})
+	}
+	return warnings
 }

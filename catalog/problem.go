@@ -38,10 +38,14 @@ const (
 	Unreadable ProblemKind = "unreadable"
 	// Misconfigured tables have settings that do not fit them.
 	Misconfigured ProblemKind = "misconfigured"
+	// Inherited tables have children whose rows would be on no topic.
+	Inherited ProblemKind = "inherited"
 	// WritesFail tables are unsafe, and a lock prevents their removal from the publication.
 	WritesFail ProblemKind = "writes"
 	// Toast is only a warning: the table's large values have to be read from it.
 	Toast ProblemKind = "toast"
+	// Generated is only a warning: the stream does not carry one of the table's columns.
+	Generated ProblemKind = "generated"
 )
 
 // Unowned gathers the tables that only their owners can publish, since a role

@@ -16,6 +16,10 @@ type Table struct {
 	View bool
 	// Extension says that it is part of an extension.
 	Extension bool
+	// Hypertable says that TimescaleDB keeps its rows in other tables.
+	Hypertable bool
+	// Children are the tables that name it in INHERITS. Their rows are not its own.
+	Children []Child
 	// Original says that some column's catalog row is as old as the table, which therefore
 	// has never been detached from another.
 	Original bool
@@ -28,6 +32,12 @@ type Table struct {
 	Problems []Problem
 	// Warnings do not keep it from being captured.
 	Warnings []Problem
+}
+
+// Child is a table that inherits from another, and is no partition.
+type Child struct {
+	Name    record.Table
+	Foreign bool
 }
 
 // Access is a role's right to read a table.

@@ -32,6 +32,10 @@ type Type struct {
 	// the type. They decide how stored values print.
 	Labels  map[uint32]string `json:"labels,omitempty"`
 	Members string            `json:"members,omitempty"`
+
+	// MoneyShift is how many more decimals than two the database's currency has. It is
+	// 0 unless Base is money.
+	MoneyShift int `json:"money_shift,omitempty"`
 }
 
 var mappedTypes = map[uint32]record.Field{
@@ -91,6 +95,9 @@ func (t Type) Length() (characters int, ok bool) {
 	return int(t.BaseModifier - modifierOffset), limited && t.BaseModifier >= modifierOffset
 }
 
+// MoneyDecimals is the number of decimals of money in the database's currency.
+func (t Type) MoneyDecimals() int { return 2 + t.MoneyShift }
+
 // IsEnum reports whether the type is an enum, or an array of one.
 func (t Type) IsEnum() bool { return len(t.Labels) > 0 && t.Members == "" }
 
@@ -102,7 +109,7 @@ func (t Type) printsLike(earlier Type) bool {
 			return false
 		}
 	}
-	return t.Members == earlier.Members && storedAlike(t.Base, earlier.Base)
+	return t.Members == earlier.Members && t.MoneyShift == earlier.MoneyShift && storedAlike(t.Base, earlier.Base)
 }
 
 func storedAlike(a, b uint32) bool {

@@ -52,6 +52,8 @@ func parserOf(t catalog.Type) parser {
 	f := t.Field("")
 	parse := parsers[t.Base]
 	switch {
+	case t.MoneyShift != 0:
+		return moneyParser(t)
 	case f.Refinement == record.Decimal:
 		parse = parseDecimal
 	case parse == nil || f.Array && f.Type == record.String:
@@ -113,17 +115,6 @@ func parseDecimal(b *record.Batch, text []byte, into *record.Cell) bool {
 	_, integerOK := number(integer)
 	_, fractionOK := number(fraction)
 	return integerOK && fractionOK == hasPoint && parseText(b, text, into)
-}
-
-// parseMoney turns -$1,234.50 into -1234.50.
-func parseMoney(b *record.Batch, text []byte, into *record.Cell) bool {
-	digits := b.Keep(text)[:0]
-	for _, c := range text {
-		if c != '$' && c != ',' {
-			digits = append(digits, c)
-		}
-	}
-	return parseDecimal(b, digits, into)
 }
 
 func parseBytea(b *record.Batch, text []byte, into *record.Cell) bool {

@@ -94,6 +94,12 @@ func (t tree) unsafe() []catalog.Problem {
 			nil, "read "+t.root.table().String()+" with the setting poll")
 		return f.problems()
 	}
+	if generating := where(t.leaves, func(r *relationRow) bool { return r != t.root && len(r.GeneratedAlone) > 0 }); len(generating) > 0 {
+		column := generating[0].GeneratedAlone[0]
+		cause := fmt.Sprintf(" the column %q, which %s does not, so the stream lacks its values", column, t.root.table())
+		f.add(generating, "generates"+cause, "generate"+cause, nil,
+			fmt.Sprintf("detach each such partition, run ALTER TABLE ... ALTER %s DROP EXPRESSION on it, and attach it again; a trigger can fill the column", record.Identifier(column)))
+	}
 	// A column list has to go before REPLICA IDENTITY FULL is set.
 	filtered := where(t.all(), func(r *relationRow) bool { return r.Filtered })
 	var unfilter []string

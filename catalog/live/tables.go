@@ -54,6 +54,8 @@ SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relre
 	row_security_active(c.oid), pg_has_role(c.relowner, 'USAGE'), quote_ident(current_user), (` + joinableOwner + `),
 	quote_ident(n.nspname) <> n.nspname, ` + inExtension + `,
 	CASE WHEN c.oid IN (SELECT attrelid FROM generated) THEN coalesce((` + spareIndex + `), '') ELSE '' END, ` + narrowedElsewhere + `,
+	CASE WHEN c.oid IN (SELECT attrelid FROM generated) THEN ` + generatedAlone + ` END,
+	CASE WHEN c.relhassubclass AND c.relkind <> 'p' THEN (` + children + `) END, ` + readableCatalogs + `,
 	coalesce(pr.oid, CASE WHEN p.puballtables THEN p.oid END, %s, 0::oid), coalesce(p.xmin::text::oid, 0::oid),
 	coalesce(to_jsonb(pr) ->> 'prqual', to_jsonb(pr) ->> 'prattrs') IS NOT NULL,
 	coalesce(to_jsonb(p) ->> 'pubgencols' = 's', $3),
@@ -89,6 +91,17 @@ const narrowedElsewhere = `(c.oid IN (SELECT r.prrelid FROM pg_publication_rel r
 	OR c.oid IN (SELECT attrelid FROM generated) AND EXISTS (SELECT FROM pg_publication o
 		WHERE o.pubname <> $2 AND (o.pubupdate OR o.pubdelete) AND to_jsonb(o) ->> 'pubgencols' = 'n'))`
 
+// generatedAlone lists the columns that are generated in the partition c, and not in its
+// root. Postgres allows that before 16.
+const generatedAlone = `ARRAY(SELECT a.attname::text FROM pg_attribute a
+	JOIN pg_attribute b ON b.attrelid = (SELECT pg_partition_root(c.oid)) AND b.attname = a.attname
+	WHERE a.attrelid = c.oid AND NOT a.attisdropped AND a.attgenerated <> '' AND b.attgenerated = '' ORDER BY a.attnum)`
+
+const children = `SELECT json_agg(json_build_object('Name', json_build_object('schema', s.nspname, 'name', h.relname), 'Foreign', h.relkind = 'f')
+		ORDER BY s.nspname, h.relname)
+	FROM pg_inherits i JOIN pg_class h ON h.oid = i.inhrelid JOIN pg_namespace s ON s.oid = h.relnamespace
+	WHERE i.inhparent = c.oid AND h.relpersistence <> 't'`
+
 const schemaMembership = `(SELECT oid FROM pg_publication_namespace WHERE pnpubid = p.oid AND pnnspid = n.oid)`
 
 type relationRow struct {
@@ -112,6 +125,9 @@ type relationRow struct {
 	Extension                   bool
 	SpareIndex                  string
 	NarrowedElsewhere           bool
+	GeneratedAlone              []string
+	Children                    []catalog.Child
+	Catalogs                    []string
 	Membership, Publication     uint32
 	Filtered, SendsGenerated    bool
 	Attributes                  []catalog.Attribute
@@ -158,9 +174,9 @@ type columnRow struct {
 	CanSelect           bool
 }
 
-// Tables describes the relations with the given OIDs, in three queries, and
-// leaves out those that are gone. Call it in a REPEATABLE READ transaction to
-// get one consistent picture.
+// Tables describes the relations with the given OIDs, in three queries and one more
+// for TimescaleDB or Citus, and leaves out those that are gone. Call it in a
+// REPEATABLE READ transaction to get one consistent picture.
 func (in Inspector) Tables(ctx context.Context, q Querier, oids ...uint32) ([]*catalog.Table, error) {
 	bySchema := "NULL"
 	if in.ServerVersion >= 15 {
@@ -197,6 +213,11 @@ func (in Inspector) Tables(ctx context.Context, q Querier, oids ...uint32) ([]*c
 		}
 	}
 	slices.SortFunc(tables, func(a, b *catalog.Table) int { return a.Name.Compare(b.Name) })
+	if len(relations) > 0 {
+		if err := refuseShells(ctx, q, relations[0].Catalogs, tables); err != nil {
+			return nil, err
+		}
+	}
 	return tables, nil
 }
 
@@ -228,7 +249,7 @@ func (in Inspector) Pick(ctx context.Context, q Querier, entries []Entry, choose
 }
 
 func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns []columnRow, types typeSet) *catalog.Table {
-	t := &catalog.Table{Name: root.table(), View: root.Kind == 'v', Extension: root.Extension, Original: root.Original}
+	t := &catalog.Table{Name: root.table(), View: root.Kind == 'v', Extension: root.Extension, Original: root.Original, Children: root.Children}
 	t.Access = catalog.Access{Role: root.Role, Table: root.sql(), None: !root.CanSelect}
 	t.Partitioned, t.Attributes, t.Membership = root.Kind == 'p', root.AttributeCount, root.Membership
 	if t.Membership != 0 {
@@ -239,10 +260,9 @@ func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns [
 	if t.Shape.FullIdentity {
 		t.KeyConstraint = root.KeyConstraint
 	}
-	var unsent []string
 	for _, c := range columns {
 		if c.Generated != "" && (c.Generated != "s" || !root.SendsGenerated) {
-			unsent = append(unsent, c.Name)
+			t.Generated = append(t.Generated, c.Name)
 			continue
 		}
 		if !c.CanSelect {
@@ -260,7 +280,7 @@ func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns [
 	}
 	t.Problems = accessProblems(root)
 	if root.Kind == 'r' || root.Kind == 'p' {
-		tree := tree{in, root, leaves, unsent}
+		tree := tree{in, root, leaves, t.Generated}
 		t.RefusesWrites, t.Warnings = tree.refusesWrites(), tree.toastWarnings()
 		t.Problems = append(t.Problems, tree.unsafe()...)
 		if !t.Has(catalog.Unsafe) {

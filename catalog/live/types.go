@@ -11,6 +11,10 @@ import (
 	"pgcdc/catalog"
 )
 
+// MoneyDecimalsSetting is the session setting that says how many decimals the database's
+// currency has, since values are printed under another locale. Without it there are two.
+const MoneyDecimalsSetting = "pgcdc.money_decimals"
+
 const typesQuery = `
 WITH RECURSIVE used(oid, parts) AS (
 	SELECT 0::oid, $1::oid[]
@@ -28,7 +32,8 @@ SELECT t.oid, format_type(t.oid, -1), n.nspname, t.typbasetype, t.typtypmod,
 		WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped), ''),
 	coalesce((SELECT json_object_agg(e.oid, e.xmin::text::bigint) FROM pg_enum e WHERE e.enumtypid = t.oid),
 		(SELECT json_build_object(oid::text, relnatts) FROM pg_class WHERE oid = t.typrelid)),
-	has_schema_privilege(n.oid, 'USAGE')
+	has_schema_privilege(n.oid, 'USAGE'),
+	CASE WHEN t.oid = 'money'::regtype THEN coalesce(current_setting('` + MoneyDecimalsSetting + `', true)::int - 2, 0) ELSE 0 END
 FROM used u JOIN pg_type t ON t.oid = u.oid JOIN pg_namespace n ON n.oid = t.typnamespace`
 
 type typeRow struct {
@@ -44,6 +49,7 @@ type typeRow struct {
 	Members      string
 	Stamps       map[uint32]uint32
 	CanName      bool
+	MoneyShift   int
 }
 
 // typeSet holds some types and every type inside them.
@@ -63,16 +69,21 @@ func readTypes(ctx context.Context, q Querier, oids []uint32) (typeSet, error) {
 }
 
 // Types describes the types of a relation's columns. One that has been dropped
-// since is taken from known if it is there, and is otherwise read as text.
+// since is taken from known if it is there, and is otherwise read as text. The error
+// is a [catalog.Problem] if the relation is a partition whose rows lack a column of its table.
 func Types(ctx context.Context, q Querier, r *catalog.Relation, known []catalog.Column) ([]catalog.Type, error) {
 	oids, modifiers := make([]uint32, len(r.Columns)), make([]int32, len(r.Columns))
 	for i, c := range r.Columns {
 		oids[i], modifiers[i] = c.Type, c.Modifier
 	}
-	var names []string
-	err := q.QueryRow(ctx, `SELECT ARRAY(SELECT format_type(o, m) FROM unnest($1::oid[], $2::int[]) u(o, m))`, oids, modifiers).Scan(&names)
+	var names, lacking []string
+	err := q.QueryRow(ctx, `SELECT ARRAY(SELECT format_type(o, m) FROM unnest($1::oid[], $2::int[]) u(o, m)),
+		(SELECT `+generatedAlone+` FROM pg_class c WHERE c.oid = $3)`, oids, modifiers, r.OID).Scan(&names, &lacking)
 	if err != nil {
 		return nil, fmt.Errorf("read type names: %w", err)
+	}
+	if len(lacking) > 0 {
+		return nil, catalog.Problem{Kind: catalog.Unsafe, Cause: fmt.Sprintf("column %q was generated in its partition %s only", lacking[0], r.Name)}
 	}
 	set, err := readTypes(ctx, q, oids)
 	if err != nil {
@@ -107,6 +118,7 @@ func (s typeSet) resolve(oid uint32, modifier int32, name string) catalog.Type {
 		t.Delimiter = s[base.Element].Delimiter
 		t.Base, t.BaseModifier = s.underDomains(base.Element, t.BaseModifier)
 	}
+	t.MoneyShift = s[t.Base].MoneyShift
 	s.collectParts(oid, &t)
 	return t
 }

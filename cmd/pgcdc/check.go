@@ -23,8 +23,8 @@ nothing. Each finding comes with the statement or setting that fixes it. It exit
 with status 1 if any is an error.
 
 With --against it says instead what the schema of a migrated staging database would
-do to each topic, and exits with status 1 if a change is breaking. That needs only
-the settings name and kafka.`,
+do to each topic, and exits with status 1 if a change is breaking or is a rename.
+That needs only the settings name and kafka.`,
 		Example: `  pgcdc check
   pgcdc check --against postgres://ci@localhost/staging`,
 		Args: cobra.NoArgs,
@@ -65,5 +65,5 @@ func checkAgainst(e *env, url string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	return printVerdict(asJSON, forecast, forecast.Text(), forecast.Breaking > 0)
+	return printVerdict(asJSON, forecast, forecast.Text(), forecast.Breaking+forecast.Alarms > 0)
 }

@@ -135,9 +135,10 @@ func schemaDiff() *cobra.Command {
 func schemaAccept() *cobra.Command {
 	return &cobra.Command{
 		Use:   "accept TABLE",
-		Short: "Clear the alarm of a breaking change",
-		Long: `Accept tells the running pipeline that a table's consumers have moved to its new
-topic. The old topic is kept.`,
+		Short: "Clear the alarm of a breaking change or a rename",
+		Long: `Accept tells the running pipeline that a table's consumers have moved: to its new
+topic, or to a column's new name. An old topic is kept, and a column's old name is no
+longer published. For a table that was renamed, give its old name.`,
 		Example: `  pgcdc schema accept orders`,
 		Args:    takes,
 		RunE: action(func(e *env) error {
@@ -146,7 +147,7 @@ topic. The old topic is kept.`,
 				return err
 			}
 			if t.Alarm == "" {
-				fmt.Printf("%s has no breaking change to accept.\n", t.Name)
+				fmt.Printf("%s has no breaking change or rename to accept.\n", t.Name)
 				return nil
 			}
 			client, err := e.pipelineClient()

@@ -19,9 +19,9 @@ func init() {
 Without Postgres it shows what Kafka knows. To measure the lag, it may write one
 small logical message to the WAL.
 
-It exits 1 while a breaking change has not been accepted, a captured table is
-blocked, or the slot is lost. A stopped pipeline and stale or skipped tables are
-warnings.`,
+It exits 1 while a breaking change or a rename has not been accepted, a captured
+table is blocked, or the slot is lost. A stopped pipeline, stale or skipped tables
+and generated columns that are not published are warnings.`,
 		Example: `  pgcdc status --watch
   pgcdc status --json | jq .lag_seconds`,
 		Args: cobra.NoArgs,

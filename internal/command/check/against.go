@@ -17,6 +17,7 @@ import (
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/source/selection"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 	"pgcdc/record/fault"
@@ -26,6 +27,7 @@ import (
 const (
 	New     catalog.Class = "new"
 	Dropped catalog.Class = "dropped"
+	Renamed catalog.Class = "renamed"
 )
 
 // Effect is what a migration would do to one table's topic.
@@ -35,15 +37,21 @@ type Effect struct {
 	Edits []catalog.Edit `json:"edits,omitempty"`
 	// Outcome is what the pipeline would do, if more than to go on.
 	Outcome string `json:"outcome,omitempty"`
-	// Recopy is why rows would be copied again, if they would.
+	// Alarm is the rename that consumers would have to follow, if there is one.
+	Alarm string `json:"alarm,omitempty"`
+	// Recopy is why the table would be compared with its topic, if it would.
 	Recopy string `json:"recopy,omitempty"`
 	Fix    string `json:"fix,omitempty"`
+
+	newTopic bool
 }
 
 // Forecast is the outcome of [Against].
 type Forecast struct {
-	Breaking int      `json:"breaking"`
-	Tables   []Effect `json:"tables"`
+	Breaking int `json:"breaking"`
+	// Alarms counts the other tables that need attention.
+	Alarms int      `json:"alarms"`
+	Tables []Effect `json:"tables"`
 }
 
 // Text is the forecast for people.
@@ -54,14 +62,21 @@ func (f Forecast) Text() string {
 		for _, edit := range e.Edits {
 			fmt.Fprintf(&text, "  %s (%s)\n", edit, edit.Class)
 		}
-		for _, line := range [][2]string{{"", e.Outcome}, {"copied again: ", e.Recopy}, {"fix: ", e.Fix}} {
+		backfill := "compared, and only rows that differ are sent: "
+		if e.newTopic {
+			backfill = "copied to that topic: "
+		}
+		for _, line := range [][2]string{{"", e.Outcome}, {"alarm: ", e.Alarm}, {backfill, e.Recopy}, {"fix: ", e.Fix}} {
 			if line[1] != "" {
 				fmt.Fprintf(&text, "  %s%s\n", line[0], line[1])
 			}
 		}
 	}
-	fmt.Fprintf(&text, "\n%d of %d tables would break\n", f.Breaking, len(f.Tables))
-	return screen.SafeLines(text.String())
+	fmt.Fprintf(&text, "\n%d of %d tables would break", f.Breaking, len(f.Tables))
+	if f.Alarms > 0 {
+		fmt.Fprintf(&text, ", and %d would need attention for a rename", f.Alarms)
+	}
+	return screen.SafeLines(text.String() + "\n")
 }
 
 // Against says what would become of a pipeline's topics if its source had the
@@ -77,7 +92,11 @@ func Against(ctx context.Context, cfg *config.Config, st *state.State, staging *
 	if err != nil {
 		return forecast, err
 	}
-	if len(captured) > 0 && !slices.ContainsFunc(tables, func(t *catalog.Table) bool { return captured[t.Name] != nil }) {
+	moved, err := findMoved(ctx, staging, st, captured, tables)
+	if err != nil {
+		return forecast, err
+	}
+	if len(captured) > 0 && len(moved) == 0 && !slices.ContainsFunc(tables, func(t *catalog.Table) bool { return captured[t.Name] != nil }) {
 		return forecast, fault.Advise(errors.New("the staging database has none of the pipeline's tables"), "check the URL, and that the migrations have run there")
 	}
 	forecast.Tables = []Effect{}
@@ -85,14 +104,22 @@ func Against(ctx context.Context, cfg *config.Config, st *state.State, staging *
 		effect := foresee(cfg, t, cmp.Or(captured[t.Name], &state.Table{}))
 		if effect.Class == catalog.Breaking {
 			forecast.Breaking++
+		} else if effect.Alarm != "" {
+			forecast.Alarms++
 		}
 		forecast.Tables = append(forecast.Tables, effect)
 		delete(captured, t.Name)
 	}
 	for name, t := range captured {
-		if !t.Absent {
-			forecast.Tables = append(forecast.Tables, Effect{Table: name.String(), Class: Dropped, Outcome: "topic " + t.History.Latest().Topic + " is kept as it is"})
+		if t.Absent {
+			continue
 		}
+		effect := Effect{Table: name.String(), Class: Dropped, Outcome: "topic " + t.History.Latest().Topic + " is kept as it is"}
+		if moved[name] != "" {
+			effect.Class, effect.Alarm = Renamed, moved[name]+", so its topic gets no more changes"
+			forecast.Alarms++
+		}
+		forecast.Tables = append(forecast.Tables, effect)
 	}
 	slices.SortFunc(forecast.Tables, func(a, b Effect) int { return cmp.Compare(a.Table, b.Table) })
 	return forecast, nil
@@ -135,11 +162,13 @@ func settingsOf(cfg *config.Config, name record.Table, latest *catalog.Version) 
 
 func foresee(cfg *config.Config, t *catalog.Table, known *state.Table) Effect {
 	latest, poll := known.History.Latest(), pollOf(cfg, t.Name, known)
+	guessed := ""
 	if latest != nil {
+		guessed = guessRenamedColumns(&t.Fingerprint, known)
 		t.Fingerprint = asIfMigrated(t.Fingerprint, known)
 	}
 	d, err := decideStaged(cfg, poll, t, known)
-	effect := Effect{Table: t.Name.String(), Class: d.Difference.Class, Edits: d.Difference.Edits}
+	effect := Effect{Table: t.Name.String(), Class: d.Difference.Class, Edits: d.Difference.Edits, Alarm: cmp.Or(d.Alarm, guessed)}
 	switch {
 	case err != nil && latest == nil:
 		effect.Class, effect.Outcome, effect.Fix = New, "it is skipped: "+asProblem(err).Cause, asProblem(err).Fix
@@ -150,7 +179,7 @@ func foresee(cfg *config.Config, t *catalog.Table, known *state.Table) Effect {
 	case effect.Class == catalog.Breaking:
 		effect.Outcome = consequence(cfg, latest, d.Difference)
 		if d.Repair.Needed() {
-			effect.Recopy = "the change is breaking"
+			effect.Recopy, effect.newTopic = "the change is breaking", d.Action == migration.NewTopic
 		}
 	default:
 		effect.Recopy = d.Repair.Reason
@@ -165,6 +194,9 @@ func decideStaged(cfg *config.Config, poll *config.Poll, t *catalog.Table, known
 		if p.Kind == catalog.Unsafe && poll == nil {
 			return migration.Decision{}, p
 		}
+	}
+	if problems := selection.ChildProblems(cfg, t); len(problems) > 0 && len(cfg.Tables) > 0 {
+		return migration.Decision{}, problems[0]
 	}
 	settings, err := settingsOf(cfg, t.Name, known.History.Latest())
 	if err != nil {

@@ -25,7 +25,6 @@ var capacities = map[uint32]capacity{
 	pgtype.Int4OID:    {magnitude: math.MaxInt32},
 	pgtype.OIDOID:     {magnitude: math.MaxUint32},
 	pgtype.Int8OID:    {magnitude: math.MaxInt64},
-	catalog.MoneyOID:  {magnitude: math.MaxInt64 / 100, decimals: 2},
 	pgtype.NumericOID: {magnitude: math.Inf(1), decimals: unlimited},
 	pgtype.Float4OID:  {magnitude: 1 << 24, float: true},
 	pgtype.Float8OID:  {magnitude: 1 << 53, float: true},
@@ -34,6 +33,9 @@ var capacities = map[uint32]capacity{
 func capacityOf(t catalog.Type) (c capacity, isNumber bool) {
 	if precision, scale, ok := t.Digits(); ok {
 		return capacity{magnitude: math.Pow10(precision - scale), decimals: scale}, true
+	}
+	if t.Base == catalog.MoneyOID {
+		return capacity{magnitude: math.MaxInt64 / math.Pow10(t.MoneyDecimals()), decimals: t.MoneyDecimals()}, true
 	}
 	c, isNumber = capacities[t.Base]
 	return c, isNumber
@@ -77,6 +79,8 @@ func portableName(t catalog.Type) string {
 		name = fmt.Sprintf("numeric(%d,%d)", precision-min(scale, 0), max(scale, 0))
 	} else if length, ok := t.Length(); ok {
 		name = fmt.Sprintf("varchar(%d)", length)
+	} else if t.Base == catalog.MoneyOID {
+		name = fmt.Sprintf("numeric(19,%d)", t.MoneyDecimals())
 	} else if portable, ok := portableNames[t.Base]; ok {
 		name = portable
 	}
@@ -88,7 +92,7 @@ func portableName(t catalog.Type) string {
 
 var portableNames = map[uint32]string{
 	pgtype.Int2OID: "smallint", pgtype.Int4OID: "integer", pgtype.Int8OID: "bigint", pgtype.OIDOID: "bigint",
-	pgtype.Float4OID: "real", pgtype.Float8OID: "double precision", pgtype.NumericOID: "numeric", catalog.MoneyOID: "numeric(19,2)",
+	pgtype.Float4OID: "real", pgtype.Float8OID: "double precision", pgtype.NumericOID: "numeric",
 	pgtype.BoolOID: "boolean", pgtype.ByteaOID: "bytea", pgtype.UUIDOID: "uuid", pgtype.JSONOID: "json", pgtype.JSONBOID: "jsonb",
 	pgtype.TimestamptzOID: "timestamptz", pgtype.TimestampOID: "timestamp", pgtype.DateOID: "date", pgtype.TimeOID: "time",
 }

@@ -20,6 +20,7 @@ func Run(ctx context.Context, cfg *config.Config, client *kafka.Client) Report {
 	s.checkCompaction(ctx)
 	s.checkGap(ctx)
 	s.checkDrift(ctx)
+	s.checkCache()
 	return newReport(s.findings)
 }
 

@@ -101,6 +101,9 @@ func matchType(t, old catalog.Type) catalog.Type {
 	if strings.Count(t.Members, ",") == strings.Count(old.Members, ",") && t.Cast == old.Cast {
 		t.Members = old.Members
 	}
+	if t.Base == old.Base {
+		t.MoneyShift = old.MoneyShift // staging's locale says nothing of production's
+	}
 	// Old labels keep their OIDs, and new ones take numbers that no OID of a label has.
 	labels, left := map[uint32]string{}, map[string]int{}
 	for _, label := range t.Labels {

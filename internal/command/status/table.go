@@ -18,6 +18,8 @@ type Table struct {
 	// State is as [state.Table.Condition] has it.
 	State string `json:"state"`
 	Copy  *Copy  `json:"copy,omitempty"`
+	// Audit is a comparison that expects no difference, and that nothing waits for.
+	Audit *Copy  `json:"audit,omitempty"`
 	Alarm string `json:"alarm,omitempty"`
 	// Stale is why the topic may differ from the table until its next snapshot.
 	Stale string `json:"stale,omitempty"`
@@ -64,6 +66,9 @@ func (r *Report) addTable(s *state.State, t *state.Table) {
 	}
 	if c := t.Copy; c != nil {
 		row.Copy = &Copy{c.Reason, c.Started, c.Rows, max(c.Estimate, 0)}
+		if c.Audit {
+			row.Copy, row.Audit = nil, row.Copy
+		}
 	}
 	for _, b := range s.Checkpoint.Behind {
 		if b.Table == t.Name {
@@ -87,6 +92,11 @@ func (r *Report) addTroubles(t *state.Table) {
 		case len(t.History) > 0 || p.Kind == catalog.WritesFail:
 			r.fail(name, p.Cause, p.Fix)
 		default:
+			r.warn(name, p.Cause, p.Fix)
+		}
+	}
+	if t.Fingerprint != nil {
+		for _, p := range t.Fingerprint.GeneratedWarnings(t.Name) {
 			r.warn(name, p.Cause, p.Fix)
 		}
 	}

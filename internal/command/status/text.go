@@ -78,6 +78,9 @@ func (t Table) notes(p screen.Palette) string {
 	if c := t.Copy; c != nil {
 		notes = append(notes, screen.Progress(c.Rows, c.Estimate)+", because "+screen.Safe(c.Reason))
 	}
+	if a := t.Audit; a != nil {
+		notes = append(notes, "audit: "+screen.Progress(a.Rows, a.Estimate))
+	}
 	if t.WaitingKeys > 0 {
 		notes = append(notes, screen.Count(t.WaitingKeys, "row")+" to read again")
 	}

@@ -151,6 +151,9 @@ func (v *verifier) attempt(ctx context.Context, name record.Table, against strin
 		case r.count() > 0:
 			r.Notes = append(r.Notes, v.explanations(s)...)
 		}
+		for _, p := range s.table.GeneratedWarnings(name) {
+			r.Notes = append(r.Notes, p.Cause)
+		}
 		return r
 	}
 }

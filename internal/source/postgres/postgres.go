@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -64,6 +65,24 @@ func liftTransactionTimeout(ctx context.Context, conn *pgconn.PgConn) error {
 	return conn.Exec(ctx, "SET transaction_timeout = 0").Close()
 }
 
+// currency is the database's, as the first connection of a pool found it. The others take
+// its word, or a change of lc_monetary would have them describe one table in two ways.
+type currency struct{ decimals atomic.Pointer[string] }
+
+// note tells a connection the currency's decimals, and then gives it the decoder's locale.
+// Only a login without that setting shows the database's own.
+func (c *currency) note(ctx context.Context, conn *pgx.Conn) error {
+	var decimals string
+	err := conn.QueryRow(ctx, `
+		WITH own AS MATERIALIZED (SELECT coalesce($1, scale(0::money::numeric)::text) AS decimals)
+		SELECT set_config($2, decimals, false), set_config('lc_monetary', $3, false) FROM own`,
+		pgx.QueryExecModeExec, c.decimals.Load(), live.MoneyDecimalsSetting, decode.Settings()["lc_monetary"]).Scan(&decimals, nil)
+	if err == nil {
+		c.decimals.CompareAndSwap(nil, &decimals)
+	}
+	return err
+}
+
 // readBufferBytes spares a backfill the system call for each 8 KiB that pgx would make.
 const readBufferBytes = 128 << 10
 
@@ -91,6 +110,8 @@ func OpenAt(ctx context.Context, cfg *config.Config, conn *pgx.ConnConfig) (*DB,
 		return nil, err
 	}
 	poolConfig.ConnConfig = Prepare(conn)
+	delete(poolConfig.ConnConfig.RuntimeParams, "lc_monetary")
+	poolConfig.AfterConnect = new(currency).note
 	poolConfig.ConnConfig.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBufferBytes), w)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"pgcdc/catalog"
+	"pgcdc/decode"
 	"pgcdc/record"
 )
 
@@ -66,7 +67,7 @@ func (q *Query) Compare(columns []catalog.Column, operator string, values []stri
 	}
 	placeholders := make([]string, len(columns))
 	for i := range columns {
-		placeholders[i] = q.bind(values[i])
+		placeholders[i] = q.bind(decode.Input(columns[i].Type, values[i]))
 	}
 	return q.Where(fmt.Sprintf("(%s) %s (%s)", cast(names(columns), columns), q.operator(operator, columns), cast(placeholders, columns)))
 }
@@ -77,7 +78,7 @@ func (q *Query) In(columns []catalog.Column, keys [][]string) *Query {
 	for i := range columns {
 		values := make([]string, len(keys))
 		for n, key := range keys {
-			values[n] = key[i]
+			values[n] = decode.Input(columns[i].Type, key[i])
 		}
 		alias := fmt.Sprintf("k%d", i)
 		arrays, aliases, wanted = append(arrays, "pg_catalog.unnest("+q.bind(values)+"::text[])"), append(aliases, alias), append(wanted, "wanted."+alias)

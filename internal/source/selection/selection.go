@@ -4,6 +4,7 @@ package selection
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -61,12 +62,35 @@ func Adjust(cfg *config.Config, t *catalog.Table, history catalog.History) {
 	poll := cfg.For(t.Name).Poll
 	if poll != nil {
 		t.Warnings, t.Membership, t.Publication, t.KeyConstraint, t.Stores = nil, 0, 0, 0, nil
-		t.Problems = only(catalog.Unreadable, t.Problems)
+		if !t.Hypertable { // a poll reads only the table's own rows
+			t.Problems = only(catalog.Unreadable, t.Problems)
+		}
 	} else if t.Access.ComesWithOwner {
-		t.Problems = only(catalog.Unpublished, t.Problems)
+		t.Problems = append(only(catalog.Unpublished, t.Problems), ChildProblems(cfg, t)...)
 		return
 	}
+	t.Problems = append(t.Problems, ChildProblems(cfg, t)...)
 	t.Problems = append(t.Problems, mapping.SettingsOf(cfg, t.Name).AccessProblems(t, history, poll)...)
+}
+
+// ChildProblems reports the children that the settings neither select nor exclude. A query
+// of their parent shows their rows, and its topic does not.
+func ChildProblems(cfg *config.Config, t *catalog.Table) []catalog.Problem {
+	var missed []record.Table
+	for _, child := range t.Children {
+		captured := cfg.Selects(child.Name) && (!child.Foreign || cfg.For(child.Name).Poll != nil)
+		if !captured && !slices.ContainsFunc(cfg.Exclude, func(p config.Pattern) bool { return p.Match(child.Name) }) {
+			missed = append(missed, child.Name)
+		}
+	}
+	if len(missed) == 0 {
+		return nil
+	}
+	return []catalog.Problem{{
+		Kind:  catalog.Inherited,
+		Cause: fmt.Sprintf("table %s is inherited by %s, whose rows would be on no topic", t.Name, catalog.List(missed)),
+		Fix:   "add each child to the setting tables, which gives it a topic of its own, or to exclude",
+	}}
 }
 
 func only(kind catalog.ProblemKind, problems []catalog.Problem) []catalog.Problem {

@@ -167,7 +167,7 @@ func TestRemovingTheEntryOfARenamedTableLeaksNothing(t *testing.T) {
 	r.SQL(`ALTER TABLE t RENAME TO u`).Sync().Stop().Configure(`{}`)
 	r.Start().SQL(`INSERT INTO u VALUES (2, 2, 'secret')`).Sync()
 	require.Empty(t, r.Events("public.u"))
-	expect(t, findings(r, 1), "error misconfigured: table public.u has rows that were in public.t")
+	expect(t, findings(r, 1), "error misconfigured: table public.u has rows that may have been in public.t", "error alarm: table public.t…renamed to public.u")
 
 	r.Stop().Configure(`table: {u: {exclude_columns: [v]}}`).Start().Sync()
 	assert.Equal(t, []string{"r v1 id=1 n=1", "r v1 id=2 n=2"}, r.Lines("public.u"))
