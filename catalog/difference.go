@@ -118,7 +118,7 @@ func (d *Difference) compareColumns(from, to *Version) {
 		switch {
 		case old.Type.OID != c.Type.OID || old.Type.Modifier != c.Type.Modifier:
 			d.add(Absorbed, c.Name, "type %s to %s", old.Type.Name, c.Type.Name)
-		case !maps.Equal(old.Type.Labels, c.Type.Labels) || old.Type.Members != c.Type.Members:
+		case !maps.Equal(old.Type.Labels, c.Type.Labels) || old.Type.Members != c.Type.Members || old.Type.MoneyShift != c.Type.MoneyShift:
 			d.add(Absorbed, c.Name, "type %s was altered", c.Type.Name)
 		}
 		if old.NotNull != c.NotNull {

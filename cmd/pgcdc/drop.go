@@ -49,7 +49,7 @@ slot or whose WAL ends before the topics do, as a clone's does.`,
 				fmt.Println("Removed. A later pgcdc run starts afresh.")
 			} else {
 				fmt.Println("Removed. The topics and the state are kept, and miss every change from now on,\n" +
-					"so a later pgcdc run needs --recover, which copies every table again.")
+					"so a later pgcdc run needs --recover, which compares every table with its topic.")
 			}
 			return nil
 		}, "name", "postgres"),

@@ -158,7 +158,7 @@ func (r *Report) addSlots(cfg *config.Config, s *state.State, held slots) {
 	if held.trailing.Exists && !held.trailing.Invalidated {
 		r.setWindow(s, held.trailing.Confirmed)
 	}
-	const recovery = "pgcdc run --recover, which makes a new slot and copies every table again"
+	const recovery = "pgcdc run --recover, which makes a new slot and compares every table with its topic"
 	switch {
 	case s.Source.Starting:
 		r.LagBytes, r.LagSeconds = nil, nil

@@ -21,12 +21,12 @@ const (
 	formatGrowing = 1
 	// formatRemoving has tombstones, and says how many versions each table has.
 	formatRemoving = 2
-	// formatRenaming has versions whose fields earlier releases cannot derive; see needsRenaming.
-	formatRenaming = 3
+	// formatDeriving has versions whose fields or values earlier releases would derive in another way.
+	formatDeriving = 3
 )
 
-func needsRenaming(v *catalog.Version) bool {
-	return len(v.Retained) > 0 || slices.ContainsFunc(v.Shape.Columns, func(c catalog.Column) bool { return c.Suspect })
+func needsDeriving(v *catalog.Version) bool {
+	return len(v.Retained) > 0 || slices.ContainsFunc(v.Shape.Columns, func(c catalog.Column) bool { return c.Suspect || c.Type.MoneyShift != 0 })
 }
 
 // ErrUnreadable means that the state is damaged, or from a later release.
@@ -165,8 +165,8 @@ func (s *State) neededFormat() int {
 		format = max(format, formatRemoving)
 	}
 	for t := range s.saved.touched {
-		if slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return !s.saved.versions[v] && needsRenaming(v) }) {
-			format = formatRenaming
+		if slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return !s.saved.versions[v] && needsDeriving(v) }) {
+			format = formatDeriving
 		}
 	}
 	return format
@@ -197,8 +197,8 @@ func Parse(records map[string][]byte) (*State, error) {
 	}
 	var source sourceRecord
 	switch err := json.Unmarshal(records[kindSource], &source); {
-	case err == nil && source.Format > formatRenaming:
-		return nil, fault.Permanent(fmt.Errorf("%w: it has format %d, and this release knows formats up to %d", ErrUnreadable, source.Format, formatRenaming), "upgrade pgcdc")
+	case err == nil && source.Format > formatDeriving:
+		return nil, fault.Permanent(fmt.Errorf("%w: it has format %d, and this release knows formats up to %d", ErrUnreadable, source.Format, formatDeriving), "upgrade pgcdc")
 	case err != nil || source.Format < formatGrowing || records[kindCheckpoint] == nil:
 		return nil, damaged(errors.New("its source or checkpoint record is missing"))
 	}

@@ -104,7 +104,7 @@ func (p *pipeline) undecidedColumns(t *state.Table) (names []string) {
 	latest := t.History.Latest()
 	swapped := slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return v.Shape.OID != latest.Shape.OID })
 	for _, c := range latest.Shape.Columns {
-		if swapped && len(c.Maybe) > 0 && latest.Schema.IndexOf(c.Name) < 0 {
+		if swapped && len(c.Maybe)+len(c.Former) > 0 && latest.Schema.IndexOf(c.Name) < 0 {
 			names = append(names, c.Name)
 		}
 	}
