@@ -28,7 +28,8 @@ func (p *Preview) Record(r *Route, row record.Row) (preview kafka.Record) {
 		return preview
 	}
 	preview.Key = p.key
-	if p.encode(r, &c, 0) != nil {
+	// Any time will do that has the usual size.
+	if p.encode(r, &c, record.PostgresEpoch) != nil {
 		return preview
 	}
 	preview.Value = p.value

@@ -246,3 +246,23 @@ func ExampleLayout_Schemas() {
 	fmt.Println(key)
 	// Output: {"connect.name":"shop.public.orders.Key","fields":[{"name":"id","type":"long"}],"name":"Key","namespace":"shop.public.orders","type":"record"}
 }
+
+func TestDigestTellsAStandInFromItsValue(t *testing.T) {
+	schema, err := record.NewSchema([]record.Field{{Name: "day", Type: record.Int64, Refinement: record.Date, Nullable: true}})
+	require.NoError(t, err)
+	codec, err := avro.NewCodec(&avro.Layout{Topic: "t", Row: schema}, 0, 1, avro.Source{})
+	require.NoError(t, err)
+	digestOf := func(cell record.Cell) uint64 {
+		row, err := record.RowOf(schema, []record.Cell{cell})
+		require.NoError(t, err)
+		value, err := codec.AppendValue(nil, &record.Change{Op: record.Read, After: row}, record.PostgresEpoch)
+		require.NoError(t, err)
+		sum, _, err := codec.Digester(func(string) bool { return false }).Digest(value, avro.Markers{})
+		require.NoError(t, err)
+		return sum
+	}
+	last := record.IntCell(record.LatestDay)
+	require.Equal(t, digestOf(last), digestOf(last.AsReread()))
+	require.NotEqual(t, digestOf(last), digestOf(last.WithExact([]byte("infinity"))))
+	require.NotEqual(t, digestOf(record.NullCell()), digestOf(record.Cell{}))
+}

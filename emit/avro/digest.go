@@ -50,9 +50,19 @@ func (d *Digester) Digest(value []byte, markers Markers) (sum uint64, hasRow boo
 	if hasRow = r.optional(); hasRow {
 		sum = d.row(&r)
 	}
+	if !r.broken && endsUnmarked(r.data) {
+		return sum, hasRow, nil
+	}
 	r.bytes() // the release
 	_, _, markers = r.afterRelease()
 	return sum + d.markers(markers), hasRow, r.finish()
+}
+
+// endsUnmarked spares most envelopes the reading of their source. Their three null markers
+// follow a long number, whose high bits the ASCII text of a marker never has.
+func endsUnmarked(envelope []byte) bool {
+	n := len(envelope)
+	return n >= 5 && string(envelope[n-3:]) == noMarkers && envelope[n-5] >= 0x80
 }
 
 func (d *Digester) row(r *reader) (sum uint64) {

@@ -19,7 +19,10 @@ type Markers struct {
 	Unavailable []string
 }
 
-const beforePrefix = "before."
+const (
+	beforePrefix = "before."
+	noMarkers    = "\x00\x00\x00"
+)
 
 // A string can hold every instant exactly.
 func (f *field) needsMarker(cell record.Cell) bool {

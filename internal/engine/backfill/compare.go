@@ -67,10 +67,13 @@ func (c *comparison) close() {
 	}
 }
 
-// catchUp indexes what the stream had published when a chunk was last given back.
+// catchUp prepares the index between two chunks. It adds what the stream had published when a chunk was last given back.
 func (c *comparison) catchUp(ctx context.Context, ch *chunk) error {
-	if c == nil || ch.published == nil {
+	if c == nil {
 		return nil
+	}
+	if err := c.index.MergeIfSlow(ctx); err != nil || ch.published == nil {
+		return err
 	}
 	if _, err := receive(ctx, ch.published); err != nil {
 		return err

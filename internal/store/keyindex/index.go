@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -23,6 +24,8 @@ import (
 
 const (
 	batchBytes = 1 << 20
+	// An index of fewer records than mergeRecords fits in memory.
+	mergeRecords = 200_000
 	// maxReaders is how many partitions are read at once.
 	maxReaders = 3
 )
@@ -45,6 +48,9 @@ type Index struct {
 	// vetted says that the index has been held against the topic since it came into use.
 	vetted bool
 
+	// layered says that most of the index has been written since it was last merged.
+	layered atomic.Bool
+
 	marking sync.Mutex
 	// receipts is the number of the last receipt, or 0 if that has not been read yet.
 	receipts uint64
@@ -55,8 +61,10 @@ type Session struct {
 	*Index
 	topic   Topic
 	digests *topics.Digests
-	// firsts are the offsets before which the topic has no record, if any is above 0.
+	// firsts are the offsets before which the topic has no record.
 	firsts []int64
+	// scattered says that most of the last rows compared took a seek.
+	scattered bool
 }
 
 // anonymous stands for the id of a topic on old brokers, so that its index lasts for one process.
@@ -83,7 +91,7 @@ func (s *Store) Use(t Topic) (*Session, error) {
 	}
 	index := s.indexes[string(i[:])]
 	index.users++
-	return &Session{Index: index, topic: t, digests: digests}, nil
+	return &Session{Index: index, topic: t, digests: digests, firsts: make([]int64, topic.Partitions)}, nil
 }
 
 // Close ends the session.
@@ -111,18 +119,14 @@ func (s *Session) CatchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	readers, ctx := errgroup.WithContext(ctx)
+	readers, reading := errgroup.WithContext(ctx)
+	var had, added int64
 	readers.SetLimit(maxReaders)
-	s.firsts = nil
 	for partition, span := range spans {
-		if span.First > 0 && s.firsts == nil {
-			s.firsts = make([]int64, topic.Partitions)
-		}
-		if span.First > 0 {
-			s.firsts[partition] = span.First
-		}
+		s.firsts[partition] = span.First
+		had, added = had+max(reach[partition]-span.First, 0), added+span.End-max(reach[partition], span.First)
 		if reach[partition] < span.End {
-			readers.Go(func() error { return s.read(ctx, partition, reach[partition], span.End) })
+			readers.Go(func() error { return s.read(reading, partition, reach[partition], span.End) })
 		}
 	}
 	if err := readers.Wait(); err != nil {
@@ -131,7 +135,19 @@ func (s *Session) CatchUp(ctx context.Context) error {
 	batch := s.disk.NewBatch()
 	defer batch.Close()
 	summary{topic.Name, began}.set(batch, s.id)
+	if added >= max(had, mergeRecords) {
+		s.layered.Store(true)
+	}
 	return s.disk.write(batch, pebble.NoSync)
+}
+
+// MergeIfSlow merges the layers of an index that has just been built, once the session's rows
+// have turned out to come in no order. Each lookup would otherwise read a block of every layer.
+func (s *Session) MergeIfSlow(ctx context.Context) error {
+	if !s.scattered || !s.layered.Swap(false) {
+		return nil
+	}
+	return s.disk.Compact(ctx, s.id.prefix(kindEntry), s.id.prefix(kindMarks), false)
 }
 
 func (s *Session) reachKey(partition int) []byte {
@@ -168,7 +184,7 @@ func (s *Session) reach(spans []kafka.Span) ([]int64, error) {
 	}
 	batch := s.disk.NewBatch()
 	defer batch.Close()
-	s.id.remove(batch, kindReach, kindMark)
+	s.id.remove(batch, kindReach, kindMarks)
 	summary{s.topic.Route.Topic.Name, time.Now()}.set(batch, s.id)
 	err := s.disk.write(batch, pebble.NoSync)
 	s.vetted = err == nil

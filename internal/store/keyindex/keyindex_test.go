@@ -1,6 +1,7 @@
 package keyindex
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -20,7 +21,7 @@ import (
 
 // bench is a topic of two partitions, and a store for its index.
 type bench struct {
-	*testing.T
+	testing.TB
 	Topic
 	settings mapping.Settings
 	emitter  *emit.Emitter
@@ -28,8 +29,8 @@ type bench struct {
 	store    *Store
 }
 
-func newBench(t *testing.T) *bench {
-	b := &bench{T: t, dir: t.TempDir()}
+func newBench(t testing.TB) *bench {
+	b := &bench{TB: t, dir: t.TempDir()}
 	_, b.Kafka = sketch.Kafka(t)
 	made, err := b.Kafka.EnsureTopics(t.Context(), kafka.TopicSpec{Name: "t", Partitions: 2})
 	require.NoError(t, err)
@@ -204,4 +205,59 @@ func TestStoreIsPrivateSharedAndRemovedWhenUnused(t *testing.T) {
 	require.DirExists(t, data)
 	first.Tidy(time.Now().Add(2 * keepUnused))
 	require.NoDirExists(t, data)
+}
+
+func TestMarksOfManyPagesAreTakenInPasses(t *testing.T) {
+	defer func(usual int) { pagesAtOnce = usual }(pagesAtOnce)
+	pagesAtOnce = 1
+	b := newBench(t)
+	var rows [][]any
+	for id := range 20 { // each partition is a page
+		rows = append(rows, []any{id, 0, ""})
+	}
+	b.publish(record.Create, rows...)
+	_, gone, _ := b.compare(rows[6:]...)
+	require.ElementsMatch(t, []int64{0, 1, 2, 3, 4, 5}, gone)
+}
+
+func BenchmarkComparison(t *testing.B) {
+	const rows, chunkRows = 2_000_000, 10_000
+	for name, keyOf := range map[string]func(int) int{"serial": func(i int) int { return i }, "random": func(i int) int { return i * 0x1e3779b97f4a7c15 }} {
+		t.Run(name, func(t *testing.B) {
+			b := newBench(t)
+			chunk := func(first int) (values [][]any) {
+				for i := range chunkRows {
+					values = append(values, []any{keyOf(first + i), i, "some text"})
+				}
+				return values
+			}
+			for first := 0; first < rows; first += chunkRows {
+				b.publish(record.Create, chunk(first)...)
+			}
+			timed := func(step string, work func()) {
+				start := time.Now()
+				work()
+				t.ReportMetric(float64(time.Since(start).Nanoseconds())/rows, step+"-ns/row")
+			}
+			b.use(func(s *Session) {
+				timed("build", func() { require.NoError(t, s.CatchUp(t.Context())) })
+				timed("compare", func() {
+					var compared Rows
+					row := b.row([]any{0, 0, "some text"})
+					for i := range rows {
+						row.Cells()[0], row.Cells()[1] = record.IntCell(int64(keyOf(i))), record.IntCell(int64(i%chunkRows))
+						if s.Add(&compared, row); compared.added == chunkRows {
+							differing, _, err := s.Compare(t.Context(), &compared)
+							require.NoError(t, err)
+							require.Empty(t, differing)
+							require.NoError(t, s.MergeIfSlow(t.Context()))
+						}
+					}
+				})
+				timed("sweep", func() {
+					require.NoError(t, s.Gone(t.Context(), []int64{1 << 40, 1 << 40}, true, func([]record.Row) error { return errors.New("no key is gone") }))
+				})
+			})
+		})
+	}
 }

@@ -24,11 +24,10 @@ const (
 	kindReach = 'a'
 	// kindEntry is followed by a sortable key, and has its entry.
 	kindEntry = 'b'
-	// kindMark is followed by a sortable key that the comparison has met.
-	kindMark = 'c'
-	// kindReceipt is followed by a receipt's number, and has its nonce.
-	kindReceipt = 'd'
-	kindEnd     = 'e'
+	// kindMarks is followed by a receipt's number. It has its nonce, and the places of
+	// the records whose keys one chunk has met.
+	kindMarks = 'c'
+	kindEnd   = 'd'
 )
 
 const idBytes = 16

@@ -142,10 +142,13 @@ func (d *disk) openPebble() (err error) {
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = d.fail(info.Details) },
 		},
 	}
+	// A lookup of a random key reads a block, and should find the blocks' index in the cache.
+	options.Levels[0].BlockSize, options.Levels[0].IndexBlockSize = 2<<10, 256<<10
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone }) // digests do not shrink
 	if d.DB, err = pebble.Open(d.data(), options); err == nil {
 		return nil
 	}
-	slog.Warn("the key index is damaged, and will be built again", "folder", d.dir, "error", err)
+	slog.Warn("the key index is damaged, and will be built again", "folder", d.dir, "error", err.Error())
 	d.failure.Store(nil)
 	if err := os.RemoveAll(d.data()); err != nil {
 		return err
