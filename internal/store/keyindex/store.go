@@ -173,7 +173,7 @@ func makePrivate(dir string) error {
 }
 
 func (d *disk) close() {
-	if err := d.DB.Close(); err != nil || d.failure.Load() != nil {
+	if err := d.Close(); err != nil || d.failure.Load() != nil {
 		os.RemoveAll(d.data()) // if that fails, so will the next open
 	}
 	d.lock.Close()
