@@ -8,6 +8,7 @@ import (
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/store/state"
+	"pgcdc/record"
 )
 
 // secretsTouched reports whether a column that is left out may have been renamed or dropped.
@@ -24,6 +25,22 @@ func (b *binder) secretsTouched(t *state.Table, xid uint32) (bool, error) {
 	return slices.ContainsFunc(latest.Shape.Columns, func(c catalog.Column) bool {
 		return !settings.Publishes(&latest.Shape, c) && (c.Stamp == 0 || c.Stamp != stamps[c.Number])
 	}), err
+}
+
+func (b *binder) doubtfulRoots(xid uint32) (roots []record.Table, err error) {
+	for _, t := range b.state.Tables {
+		if !t.Partitioned() || t.Absent {
+			continue
+		}
+		touched, err := b.secretsTouched(t, xid)
+		if err != nil {
+			return nil, err
+		}
+		if touched {
+			roots = append(roots, t.Name)
+		}
+	}
+	return roots, nil
 }
 
 // sight finds the shape of a relation's rows. They lie between the table's last finding
@@ -51,6 +68,11 @@ func (b *binder) sight(r *catalog.Relation, leaf bool, t *state.Table, xid uint3
 	}
 	interval := catalog.Between(before, after)
 	seen.Detached = now == nil || !now.Original
+	if seen.Detached && !leaf && len(b.state.TablesOf(oid)) == 0 {
+		if seen.DoubtfulRoots, err = b.doubtfulRoots(xid); err != nil {
+			return seen, err
+		}
+	}
 	if now != nil && r.Fits(&now.Shape, leaf) {
 		seen.Shape = interval.Doubt(now.Shape, r, leaf)
 		return seen, nil

@@ -100,8 +100,14 @@ func Against(ctx context.Context, cfg *config.Config, st *state.State, staging *
 		return forecast, fault.Advise(errors.New("the staging database has none of the pipeline's tables"), "check the URL, and that the migrations have run there")
 	}
 	forecast.Tables = []Effect{}
+	clone := slices.ContainsFunc(tables, func(t *catalog.Table) bool { return isCloneOfAny(t, st) })
 	for _, t := range tables {
-		effect := foresee(cfg, t, cmp.Or(captured[t.Name], &state.Table{}))
+		known := cmp.Or(captured[t.Name], &state.Table{})
+		var secrets error
+		if clone { // elsewhere the same OIDs are other relations
+			secrets = migration.CheckFormerNames(cfg, st, t.Name, known.History.Trace(t.Shape), t.Relations()...)
+		}
+		effect := foresee(cfg, t, known, secrets)
 		if effect.Class == catalog.Breaking {
 			forecast.Breaking++
 		} else if effect.Alarm != "" {
@@ -160,7 +166,8 @@ func settingsOf(cfg *config.Config, name record.Table, latest *catalog.Version) 
 	return mapping.Stored(latest)
 }
 
-func foresee(cfg *config.Config, t *catalog.Table, known *state.Table) Effect {
+// foresee is given the problem that the table has with another's secrets, or nil.
+func foresee(cfg *config.Config, t *catalog.Table, known *state.Table, secrets error) Effect {
 	latest, poll := known.History.Latest(), pollOf(cfg, t.Name, known)
 	guessed := ""
 	if latest != nil {
@@ -168,6 +175,7 @@ func foresee(cfg *config.Config, t *catalog.Table, known *state.Table) Effect {
 		t.Fingerprint = asIfMigrated(t.Fingerprint, known)
 	}
 	d, err := decideStaged(cfg, poll, t, known)
+	err = cmp.Or(secrets, err)
 	effect := Effect{Table: t.Name.String(), Class: d.Difference.Class, Edits: d.Difference.Edits, Alarm: cmp.Or(d.Alarm, guessed)}
 	switch {
 	case err != nil && latest == nil:

@@ -52,9 +52,7 @@ func findMoved(ctx context.Context, db *postgres.DB, st *state.State, captured m
 	if err != nil {
 		return nil, err
 	}
-	clone := slices.ContainsFunc(all, func(r relation) bool {
-		return slices.ContainsFunc(st.TablesOf(r.OID), func(t *state.Table) bool { return t.Fingerprint != nil && isClone(&r.table.Fingerprint, t.Fingerprint) })
-	})
+	clone := slices.ContainsFunc(all, func(r relation) bool { return isCloneOfAny(r.table, st) })
 	moved := map[record.Table]string{}
 	for _, t := range missing {
 		shape := &t.History.Latest().Shape
@@ -72,6 +70,10 @@ func findMoved(ctx context.Context, db *postgres.DB, st *state.State, captured m
 		}
 	}
 	return moved, nil
+}
+
+func isCloneOfAny(staged *catalog.Table, st *state.State) bool {
+	return slices.ContainsFunc(st.TablesOf(staged.Shape.OID), func(t *state.Table) bool { return t.Fingerprint != nil && isClone(&staged.Fingerprint, t.Fingerprint) })
 }
 
 // relation is any table or view of the staging database.

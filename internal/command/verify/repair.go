@@ -36,7 +36,11 @@ func (t *topic) repairKeys(ctx context.Context, c *comparison) error {
 	if err := c.run(ctx); err != nil {
 		return err
 	}
-	return send()
+	if err := send(); err != nil || !t.source.state.Stale.Needed() {
+		return err
+	}
+	// Only the pipeline's own comparison shows it that the table is no longer stale.
+	return t.pipeline.Ask(ctx, empty, nil)
 }
 
 // repairKeyless asks for a snapshot of a keyless table, unless its topic already equals it.

@@ -176,8 +176,12 @@ func (q *Queue) Fail(f Failure) (changed bool) {
 			fix+" the copy then goes on. If the replica identity includes that column, the UPDATE stops the stream; then start with pgcdc run --recover")
 	}
 	slog.Warn("a read failed, and will be tried again", "table", f.Table, "error", f.err)
-	changed = q.stored.Failure != f.err.Error()
-	q.stored.Failure, q.retryAt = f.err.Error(), time.Now().Add(5*time.Second)
+	failure, fix := fault.Split(f.err)
+	if fix != "" {
+		failure += "; " + fix // it is shown on one line
+	}
+	changed = q.stored.Failure != failure
+	q.stored.Failure, q.retryAt = failure, time.Now().Add(5*time.Second)
 	return changed
 }
 

@@ -19,6 +19,8 @@ func (s *Set) Handle(r requests.Request, offset int64) error {
 	case t.active == nil || t.Phase() == Gone:
 	case r.Action == requests.Snapshot:
 		t.schedule(catalog.Repair{Reason: state.AskedFor, All: true, Prune: true, Resend: true})
+	case r.Action == requests.Repair && len(r.Keys) == 0:
+		t.schedule(catalog.Everything("a comparison was asked for"))
 	case r.Action == requests.Repair || r.Action == requests.Retry:
 		return t.handleKeys(r, offset)
 	}

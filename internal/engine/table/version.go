@@ -74,9 +74,9 @@ func (t *Table) fit(r Description, at record.Origin) error {
 // checkSecrets fails if the rows of a sighting come from a table that leaves out more than this one.
 func (t *Table) checkSecrets(seen migration.Sighting) error {
 	cfg, st, oid := t.env.Config, t.env.Writer.State(), seen.Shape.OID
-	if seen.Detached && !t.stored.HasBeen(oid) {
+	if seen.Detached && len(st.TablesOf(oid)) == 0 {
 		// Each remembers it as a former partition, whatever its columns are called later.
-		for _, root := range migration.PossibleRoots(cfg, st, seen.Shape) {
+		for _, root := range migration.PossibleRoots(cfg, st, seen) {
 			if root != t.stored {
 				root.AddFormerLeaf(oid)
 				st.Touch(root)

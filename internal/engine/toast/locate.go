@@ -3,6 +3,7 @@ package toast
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -57,4 +58,11 @@ func (t located) present(all []catalog.Column, fields []int) (kept []int, column
 		}
 	}
 	return kept, columns
+}
+
+// dropped returns those of the fields whose columns are known to be gone.
+func (t located) dropped(all []catalog.Column, fields []int) []int {
+	return slices.DeleteFunc(slices.Clone(fields), func(i int) bool {
+		return all[i].Number == 0 || slices.ContainsFunc(t.columns, func(now locatedColumn) bool { return now.Number == all[i].Number })
+	})
 }

@@ -28,6 +28,7 @@ const (
 type lookup struct {
 	rows     map[string]*storedRow // by key; every key that was asked for
 	fields   []int                 // the positions that were asked for
+	dropped  []int                 // those of them whose columns have been dropped
 	snapshot postgres.Snapshot
 	failed   bool // the table could not be read
 	limit    int
@@ -84,6 +85,7 @@ func (f *Filler) fromTable(ctx context.Context, changes []record.Change, held []
 	for i, cell := range row.cells {
 		switch into := &c.After.Cells()[i]; {
 		case into.Sent() || held != nil && held[i].Sent():
+		case slices.Contains(f.lookup.dropped, i): // no later read could have it either
 		case !cell.Sent():
 			result = unreadable
 		case exact:
@@ -163,6 +165,7 @@ func (f *Filler) read(ctx context.Context, changes []record.Change, p Progress) 
 func (f *Filler) readRows(ctx context.Context, tx pgx.Tx, table located, keys [][]string) error {
 	l, width := &f.lookup, len(f.mapping.Key)
 	fields, columns := table.present(f.mapping.Target.Columns(), l.fields)
+	l.dropped = table.dropped(f.mapping.Target.Columns(), l.fields)
 	if len(fields) < width || !slices.Equal(fields[:width], f.mapping.Key) {
 		return errGone
 	}

@@ -52,11 +52,12 @@ func reveals(settings, former mapping.Settings, formerHistory catalog.History, s
 }
 
 // PossibleRoots lists the partitioned tables that leave columns out, and of which a new
-// table may have been a partition between two polls. It has their key, and such a column.
-func PossibleRoots(cfg *config.Config, st *state.State, shape catalog.Shape) (roots []*state.Table) {
+// table may have been a partition between two polls. It has their key and such a column, or
+// the names of theirs are in doubt.
+func PossibleRoots(cfg *config.Config, st *state.State, seen Sighting) (roots []*state.Table) {
+	shape := seen.Shape
 	for _, t := range st.Tables {
-		partitioned := len(t.Leaves) > 0 || t.Fingerprint != nil && t.Fingerprint.Partitioned
-		if !partitioned || t.Absent || len(t.History) == 0 || t.HasBeen(shape.OID) {
+		if !t.Partitioned() || t.Absent || len(t.History) == 0 || t.HasBeen(shape.OID) {
 			continue
 		}
 		settings, root := mapping.SettingsOf(cfg, t.Name), &t.History.Latest().Shape
@@ -65,7 +66,7 @@ func PossibleRoots(cfg *config.Config, st *state.State, shape catalog.Shape) (ro
 			return !has
 		}
 		sharesSecret := func(c catalog.Column) bool { return !settings.Publishes(root, c) && !lacks(c.Name) }
-		if slices.ContainsFunc(root.Columns, sharesSecret) && !slices.ContainsFunc(root.Key, lacks) {
+		if slices.Contains(seen.DoubtfulRoots, t.Name) || slices.ContainsFunc(root.Columns, sharesSecret) && !slices.ContainsFunc(root.Key, lacks) {
 			roots = append(roots, t)
 		}
 	}

@@ -40,6 +40,8 @@ type Sighting struct {
 	EarlierRows EarlierRows
 	// Detached says that the table may have been a partition since the pipeline's first start.
 	Detached bool
+	// DoubtfulRoots are the partitioned tables whose left-out columns may have had any names meanwhile.
+	DoubtfulRoots []record.Table
 	// SchemaRefused says that the registry will not take this shape on the present topic.
 	SchemaRefused bool
 }
@@ -165,7 +167,7 @@ func renames(from, to *catalog.Version) string {
 			hadField := was && old.Number == c.Number && from.Schema.IndexOf(name) >= 0 ||
 				!from.Accepted && slices.ContainsFunc(from.Retained, func(old catalog.KeyField) bool { return old.Field == name })
 			if taken && hadField {
-				notes = append(notes, fmt.Sprintf("column %s was renamed to %s, and field %[1]s now has another column", name, c.Name))
+				notes = append(notes, fmt.Sprintf("column %s was renamed to %s, and another column has taken its old name", name, c.Name))
 			}
 		}
 	}

@@ -17,7 +17,7 @@ type Action string
 const (
 	Snapshot Action = "snapshot" // copy the table and sweep its topic
 	Accept   Action = "accept"   // clear the alarm of a breaking change
-	Repair   Action = "repair"   // read Keys again
+	Repair   Action = "repair"   // read Keys again, or with none compare the table with its topic
 	Retry    Action = "retry"    // the same, and withdraw their dead letters
 )
 

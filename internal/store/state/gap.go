@@ -84,6 +84,9 @@ func (s *State) BeginAt(lsn record.LSN) {
 		}
 		repair := catalog.Everything("there was a gap in the stream")
 		t.Fingerprint, t.Forgotten, t.Copy = nil, repair.Reason, &Copy{Repair: repair, Started: time.Now()}
+		if t.Absent {
+			t.Copy = nil // should it come back, it is compared then
+		}
 		t.Keys, t.Unsettled = nil, Spans{{}}
 		for oid := range t.Leaves {
 			t.Leaves[oid] = nil

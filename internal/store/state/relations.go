@@ -89,3 +89,8 @@ func (t *Table) AddFormerLeaf(oid uint32) {
 		t.Leaves[oid] = nil
 	}
 }
+
+// Partitioned reports whether the table is known to have partitions, or to have had any.
+func (t *Table) Partitioned() bool {
+	return len(t.Leaves) > 0 || t.Fingerprint != nil && t.Fingerprint.Partitioned
+}

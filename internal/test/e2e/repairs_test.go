@@ -50,6 +50,15 @@ func TestRepairsSendOnlyWhatDiffers(t *testing.T) {
 	requireSent(r, 2000, 0, func() { r.Run("snapshot", "t") })
 }
 
+func TestVerifyRepairsAStaleTableWithItsDifferences(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).Set("recopy", "manual").SQL(createT, fill("t", 100)).Start().Sync()
+	requireSent(r, 10, 0, func() {
+		r.SQL(`ALTER TABLE t ALTER n TYPE int USING n + (id <= 10)::int`).Sync().Run("verify", "--repair")
+	})
+	require.Equal(t, "streaming", r.Table("public.t").Condition())
+}
+
 func TestRepairResumesOnlyWhileItsCacheIsThere(t *testing.T) {
 	t.Parallel()
 	const rows = 3000

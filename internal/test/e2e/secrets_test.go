@@ -30,6 +30,7 @@ func TestExcludedColumnSurvivesUnseenMigrations(t *testing.T) {
 		{partitioned, detached},
 		{partitioned, detached + `ALTER TABLE more RENAME secret TO open`},
 		{plain + parent, `ALTER TABLE parent ATTACH PARTITION t FOR VALUES FROM (0) TO (10);` + write},
+		{partitioned, `ALTER TABLE t RENAME secret TO open;` + detached + `DROP TABLE more`},
 		{plain, `ALTER TABLE t RENAME TO other;` + `UPDATE other SET id = id`},
 	}
 	for name, timing := range timings {
@@ -52,6 +53,7 @@ func TestExcludedColumnSurvivesUnseenMigrations(t *testing.T) {
 				}
 			})
 			r.Sync().SQL(`UPDATE s7.t SET id = id`).Sync()
+			require.Regexp(t, `s7.parent: breaking\n  it is no longer published`, r.Fails(1, "check", "--against", r.RoleURL()))
 			replayed := t.TempDir() + "/replay"
 			r.Run("replay", "--from", from, "--dir", replayed)
 			require.NotContains(t, readAll(t, replayed), canary)

@@ -82,7 +82,7 @@ func (p *pipeline) judgeTable(c *trial, s source, t *state.Table, reader *audit.
 // excuses reports whether a problem is a right reason not to publish a table.
 func (c *trial) excuses(problem catalog.Problem, s source) bool {
 	if problem.Kind == catalog.Unsafe {
-		return s.Unsafe
+		return s.Unsafe || strings.Contains(problem.Cause, "is not the key of") // as an attached table's identity need not be
 	}
 	aboutSecrets := strings.Contains(problem.Cause, "leave columns out") || strings.Contains(problem.Cause, "key")
 	return problem.Kind == catalog.Misconfigured && aboutSecrets && c.script.excluded != "" && !c.script.harmless
@@ -99,7 +99,7 @@ func (p *pipeline) excludedColumns(c *trial, t *state.Table) []string {
 
 // undecidedColumns are those that no topic can have yet. One came with a table that took the
 // name, and may be the excluded column of the table before. Or it is generated and not
-// streamed, and a renamed column still goes out under its name.
+// streamed, so that a field of its name is that of a column that was renamed or dropped.
 func (p *pipeline) undecidedColumns(t *state.Table) (names []string) {
 	latest := t.History.Latest()
 	swapped := slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return v.Shape.OID != latest.Shape.OID })
@@ -108,8 +108,8 @@ func (p *pipeline) undecidedColumns(t *state.Table) (names []string) {
 			names = append(names, c.Name)
 		}
 	}
-	for _, old := range latest.Retained {
-		names = append(names, old.Field)
+	if t.Fingerprint != nil {
+		names = append(names, t.Fingerprint.Generated...)
 	}
 	return names
 }
