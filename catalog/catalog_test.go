@@ -79,6 +79,12 @@ func TestClassify(t *testing.T) {
 	}
 }
 
+func TestRenamedColumnThatWasTakenForANewOneIsAChange(t *testing.T) {
+	h := history("1:id 2:a 0:b > 1:id 2:b")
+	h[1].Schema, h[1].Retained = h[0].Schema, []catalog.KeyField{{Field: "a", Column: "b"}}
+	require.Equal(t, catalog.Absorbed, catalog.Classify(h[:1], h[1]).Class)
+}
+
 func TestNumericMapping(t *testing.T) {
 	for want, numerics := range map[string][]catalog.Type{
 		"decimal(38,0)": {numeric(38, 0), numeric(3, -35)},

@@ -201,6 +201,11 @@ func (d *Difference) compareSettings(from, to *Version) {
 	if !sameWire && (d.Class == Unchanged || d.Class == Absorbed) {
 		d.add(Compatible, "", "the published fields changed")
 	}
+	// Where a column had no number, the same fields can come from other columns with no edit above.
+	sameName := func(a, b Column) bool { return a.Name == b.Name }
+	if d.Class == Unchanged && (!slices.EqualFunc(from.Shape.Columns, to.Shape.Columns, sameName) || !slices.Equal(from.Retained, to.Retained)) {
+		d.add(Absorbed, "", "the fields come from other columns")
+	}
 }
 
 // KeyFor carries the version's key over to a later shape. It reports false if
