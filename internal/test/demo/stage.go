@@ -24,6 +24,7 @@ const (
 // stage is the servers and processes that the story runs on.
 type stage struct {
 	binary string
+	cache  string
 
 	postgres       *testbed.Postgres
 	broker         *kfake.Cluster
@@ -34,6 +35,9 @@ type stage struct {
 
 // set starts everything. Whether or not it fails, call strike.
 func (s *stage) set(ctx context.Context) (err error) {
+	if s.cache, err = os.MkdirTemp("", "pgcdc-cache-"); err != nil {
+		return err
+	}
 	if s.postgres, err = testbed.StartPostgres(testbed.PostgresOptions{}); err != nil {
 		return err
 	}
@@ -68,6 +72,7 @@ func (s *stage) strike() {
 	if s.postgres != nil {
 		s.postgres.Stop()
 	}
+	os.RemoveAll(s.cache)
 }
 
 func (s *stage) url() string { return s.postgres.URL("postgres", "postgres") }
@@ -77,7 +82,7 @@ func (s *stage) pgcdc(args ...string) (*testbed.Process, error) {
 }
 
 func (s *stage) startPipeline() (err error) {
-	if s.pipeline, err = s.pgcdc("run", "--postgres", s.url(), "--tables", "public.*", "--listen", "off", "--watch-every", "500ms"); err != nil {
+	if s.pipeline, err = s.pgcdc("run", "--postgres", s.url(), "--tables", "public.*", "--listen", "off", "--watch-every", "500ms", "--cache-dir", s.cache); err != nil {
 		return err
 	}
 	return s.pipeline.WaitForLog("INFO streaming", patience)
