@@ -27,9 +27,14 @@ func (b *binder) secretsTouched(t *state.Table, xid uint32) (bool, error) {
 	}), err
 }
 
-func (b *binder) doubtfulRoots(xid uint32) (roots []record.Table, err error) {
+// doubtfulRoots asks of a table that is still there that it has the root's key, or any
+// migration of a secret would block the former partitions of other tables.
+func (b *binder) doubtfulRoots(now *catalog.Table, xid uint32) (roots []record.Table, err error) {
+	lacks := func(name string) bool {
+		return now != nil && !slices.ContainsFunc(now.Shape.Columns, func(c catalog.Column) bool { return c.Name == name })
+	}
 	for _, t := range b.state.Tables {
-		if !t.Partitioned() || t.Absent {
+		if !t.Partitioned() || t.Absent || len(t.History) == 0 || slices.ContainsFunc(t.History.Latest().Shape.Key, lacks) {
 			continue
 		}
 		touched, err := b.secretsTouched(t, xid)
@@ -69,7 +74,7 @@ func (b *binder) sight(r *catalog.Relation, leaf bool, t *state.Table, xid uint3
 	interval := catalog.Between(before, after)
 	seen.Detached = now == nil || !now.Original
 	if seen.Detached && !leaf && len(b.state.TablesOf(oid)) == 0 {
-		if seen.DoubtfulRoots, err = b.doubtfulRoots(xid); err != nil {
+		if seen.DoubtfulRoots, err = b.doubtfulRoots(now, xid); err != nil {
 			return seen, err
 		}
 	}
