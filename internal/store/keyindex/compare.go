@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"pgcdc/emit"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/store/state"
@@ -53,19 +55,21 @@ func (s *Session) Add(to *Rows, row record.Row) {
 func (s *Session) Compare(ctx context.Context, rows *Rows) (differing []int, _ state.Receipt, err error) {
 	defer func() { rows.keys, rows.rows, rows.marks, rows.added = rows.keys[:0], rows.rows[:0], rows.marks[:0], 0 }()
 	slices.SortFunc(rows.rows, func(a, b comparedRow) int { return bytes.Compare(a.key, b.key) })
-	key := s.id.prefix(kindEntry)
-	entries, err := s.disk.scan(key)
+	limit := s.id.prefix(kindEntry)
+	entries, err := s.disk.scan(limit)
 	if err != nil {
 		return nil, state.Receipt{}, err
 	}
-	prefixBytes, inStep, seeks := len(key), false, 0
+	prefixBytes, inStep, seeks := len(limit), false, 0
 	for _, row := range rows.rows {
-		key = append(key[:prefixBytes], row.key...)
+		// Without a limit, each search would step over all the deleted keys that follow.
+		limit = append(append(limit[:prefixBytes], row.key...), 0)
+		key := limit[:len(limit)-1]
 		// Where a table is in the order of its key, the next entry is the one, and costs less than a seek.
-		found := inStep && entries.Next() && bytes.Equal(entries.Key(), key)
+		found := inStep && entries.NextWithLimit(limit) == pebble.IterValid && bytes.Equal(entries.Key(), key)
 		if !found && entries.Error() == nil {
 			seeks++
-			found = entries.SeekGE(key) && bytes.Equal(entries.Key(), key)
+			found = entries.SeekGEWithLimit(key, limit) == pebble.IterValid && bytes.Equal(entries.Key(), key)
 		}
 		if entries.Error() != nil {
 			break

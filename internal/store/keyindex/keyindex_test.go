@@ -122,6 +122,21 @@ func TestComparisonFindsRowsThatDifferAndKeysThatAreGone(t *testing.T) {
 	require.Equal(t, []int64{-7, 300}, gone)
 }
 
+// Run this with -race too. Pebble then takes no shortcut from one search to the next, so
+// a search that stepped over the deleted keys after its own would take minutes.
+func BenchmarkComparisonAmongDeletedKeys(t *testing.B) {
+	var rows [][]any
+	for i := range 20_000 {
+		rows = append(rows, []any{i, i, ""})
+	}
+	b := newBench(t)
+	b.publish(record.Create, rows...)
+	b.publish(record.Delete, rows...)
+	for t.Loop() {
+		require.Len(t, b.differing(rows...), len(rows))
+	}
+}
+
 func TestDigestsOutlastEverydayMigrations(t *testing.T) {
 	b := newBench(t)
 	b.publish(record.Create, []any{1, 1, "a"})
