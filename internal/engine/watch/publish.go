@@ -35,16 +35,19 @@ func (w *Watcher) Publish(ctx context.Context) error {
 
 // publish returns the selected tables, and every relation.
 func (w *Watcher) publish(ctx context.Context) ([]*catalog.Table, []live.Entry, error) {
-	tables, entries, err := selection.Matching(ctx, w.cfg, w.db)
-	tables = selection.Select(w.cfg, tables, w.knowledge.historyOf)
-	if err != nil || !w.db.Managed {
-		return tables, entries, err
-	}
+	// The members are read first. A table that an administrator adds between the two reads
+	// would otherwise be a member that no selected table accounts for, and be removed.
 	publication := slot.Publication(w.db.Publication)
 	members, err := publication.Members(ctx, w.db)
 	if err != nil {
 		return nil, nil, err
 	}
+	tables, entries, err := selection.Matching(ctx, w.cfg, w.db)
+	tables = selection.Select(w.cfg, tables, w.knowledge.historyOf)
+	if err != nil || !w.db.Managed {
+		return tables, entries, err
+	}
+
 	unwanted := map[uint32]bool{}
 	for _, oid := range members {
 		unwanted[oid] = true
