@@ -65,6 +65,11 @@ func (s *Shape) SameColumns(other *Shape) bool {
 	})
 }
 
+// Touched lists the columns that are not proven to be as they were, by the catalog's present stamps.
+func (s *Shape) Touched(stamps map[int16]uint32) []Column {
+	return slices.DeleteFunc(slices.Clone(s.Columns), func(c Column) bool { return c.Stamp != 0 && c.Stamp == stamps[c.Number] })
+}
+
 // Successor finds what became of a column of an earlier shape: by number where
 // that can be compared, and otherwise by name.
 func (s *Shape) Successor(earlier *Shape, c Column) (Column, bool) {

@@ -11,41 +11,37 @@ import (
 	"pgcdc/record"
 )
 
-// secretsTouched reports whether a column that is left out may have been renamed or dropped.
-// The stream can then show its values under the name of one that is published.
-func (b *binder) secretsTouched(t *state.Table, xid uint32) (bool, error) {
-	latest, settings := t.History.Latest(), mapping.SettingsOf(b.cfg, t.Name)
-	if latest == nil || !settings.Withholds() {
-		return false, nil
+// touchedColumns lists the columns that may have been renamed or dropped since the latest
+// version of a table that leaves some out.
+func (b *binder) touchedColumns(t *state.Table, xid uint32) (touched []catalog.Column, err error) {
+	latest := t.History.Latest()
+	if latest == nil || !mapping.SettingsOf(b.cfg, t.Name).Withholds() {
+		return nil, nil
 	}
 	if _, err := b.db.AwaitVisible(b.ctx, xid); err != nil {
-		return false, err
+		return nil, err
 	}
 	stamps, err := live.Stamps(b.ctx, b.db, latest.Shape.OID)
-	return slices.ContainsFunc(latest.Shape.Columns, func(c catalog.Column) bool {
-		return !settings.Publishes(&latest.Shape, c) && (c.Stamp == 0 || c.Stamp != stamps[c.Number])
+	return latest.Shape.Touched(stamps), err
+}
+
+// secretsTouched reports whether the stream may show a column that is left out under the
+// name of one that is published.
+func (b *binder) secretsTouched(t *state.Table, xid uint32) (bool, error) {
+	touched, err := b.touchedColumns(t, xid)
+	return slices.ContainsFunc(touched, func(c catalog.Column) bool {
+		return !mapping.SettingsOf(b.cfg, t.Name).Publishes(&t.History.Latest().Shape, c)
 	}), err
 }
 
-// doubtfulRoots asks of a table that is still there that it has the root's key, or any
-// migration of a secret would block the former partitions of other tables.
-func (b *binder) doubtfulRoots(now *catalog.Table, xid uint32) (roots []record.Table, err error) {
-	lacks := func(name string) bool {
-		return now != nil && !slices.ContainsFunc(now.Shape.Columns, func(c catalog.Column) bool { return c.Name == name })
-	}
+func (b *binder) touchedRoots(xid uint32) (roots map[record.Table][]catalog.Column, err error) {
+	roots = map[record.Table][]catalog.Column{}
 	for _, t := range b.state.Tables {
-		if !t.Partitioned() || t.Absent || len(t.History) == 0 || slices.ContainsFunc(t.History.Latest().Shape.Key, lacks) {
-			continue
-		}
-		touched, err := b.secretsTouched(t, xid)
-		if err != nil {
-			return nil, err
-		}
-		if touched {
-			roots = append(roots, t.Name)
+		if t.Partitioned() && !t.Absent && err == nil {
+			roots[t.Name], err = b.touchedColumns(t, xid)
 		}
 	}
-	return roots, nil
+	return roots, err
 }
 
 // sight finds the shape of a relation's rows. They lie between the table's last finding
@@ -74,7 +70,7 @@ func (b *binder) sight(r *catalog.Relation, leaf bool, t *state.Table, xid uint3
 	interval := catalog.Between(before, after)
 	seen.Detached = now == nil || !now.Original
 	if seen.Detached && !leaf && len(b.state.TablesOf(oid)) == 0 {
-		if seen.DoubtfulRoots, err = b.doubtfulRoots(now, xid); err != nil {
+		if seen.TouchedRoots, err = b.touchedRoots(xid); err != nil {
 			return seen, err
 		}
 	}

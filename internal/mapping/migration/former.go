@@ -52,8 +52,8 @@ func reveals(settings, former mapping.Settings, formerHistory catalog.History, s
 }
 
 // PossibleRoots lists the partitioned tables that leave columns out, and of which a new
-// table may have been a partition between two polls. It has their key and such a column, or
-// the names of theirs are in doubt.
+// table may have been a partition between two polls. It may have their key, and may
+// have such a column.
 func PossibleRoots(cfg *config.Config, st *state.State, seen Sighting) (roots []*state.Table) {
 	shape := seen.Shape
 	for _, t := range st.Tables {
@@ -61,12 +61,13 @@ func PossibleRoots(cfg *config.Config, st *state.State, seen Sighting) (roots []
 			continue
 		}
 		settings, root := mapping.SettingsOf(cfg, t.Name), &t.History.Latest().Shape
-		lacks := func(name string) bool {
-			_, has := shape.Column(name)
-			return !has
+		mayHave := func(c catalog.Column) bool {
+			_, has := shape.Column(c.Name)
+			return has || slices.ContainsFunc(seen.TouchedRoots[t.Name], func(touched catalog.Column) bool { return touched.Name == c.Name })
 		}
-		sharesSecret := func(c catalog.Column) bool { return !settings.Publishes(root, c) && !lacks(c.Name) }
-		if slices.Contains(seen.DoubtfulRoots, t.Name) || slices.ContainsFunc(root.Columns, sharesSecret) && !slices.ContainsFunc(root.Key, lacks) {
+		sharesSecret := func(c catalog.Column) bool { return !settings.Publishes(root, c) && mayHave(c) }
+		lacks := func(c catalog.Column) bool { return !mayHave(c) }
+		if slices.ContainsFunc(root.Columns, sharesSecret) && !slices.ContainsFunc(root.Named(root.Key), lacks) {
 			roots = append(roots, t)
 		}
 	}

@@ -40,8 +40,8 @@ type Sighting struct {
 	EarlierRows EarlierRows
 	// Detached says that the table may have been a partition since the pipeline's first start.
 	Detached bool
-	// DoubtfulRoots are the partitioned tables whose left-out columns may have had any names meanwhile.
-	DoubtfulRoots []record.Table
+	// TouchedRoots has the columns of partitioned tables that may have had any names meanwhile.
+	TouchedRoots map[record.Table][]catalog.Column
 	// SchemaRefused says that the registry will not take this shape on the present topic.
 	SchemaRefused bool
 }

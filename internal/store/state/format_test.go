@@ -81,6 +81,18 @@ func TestFormat2OpensWhole(t *testing.T) {
 	require.Equal(t, records, saved)
 }
 
+func TestFormat3OpensWhole(t *testing.T) {
+	records := stored(t, 3)
+	opened, err := state.Parse(records)
+	require.NoError(t, err)
+	table := opened.Tables[record.Table{Schema: "public", Name: "t"}]
+	require.Equal(t, []catalog.KeyField{{Field: "v", Column: "w"}}, table.History.Latest().Retained)
+	opened.Touch(table)
+	saved := stored(t, 3)
+	save(t, opened, saved)
+	require.Equal(t, records, saved)
+}
+
 func TestFirstRemovalChangesTheFormat(t *testing.T) {
 	records := stored(t, 1)
 	opened, err := state.Parse(records)

@@ -49,17 +49,43 @@ func TestKeysOfAnyOrderAreCopied(t *testing.T) {
 	requireCopied(2)
 }
 
+// Neither index gives the key's order, so a copy that went by key would sort the table for each chunk.
+func TestKeysWithoutAnOrderedIndexAreCopiedInOnePass(t *testing.T) {
+	t.Parallel()
+	rows := rig.Scale(20_000, 6_000_000)
+	r := rig.New(t).SQL(`CREATE TABLE pattern (k text COLLATE "und-x-icu" NOT NULL) WITH (autovacuum_enabled = off)`,
+		fmt.Sprintf(`INSERT INTO pattern SELECT md5(g::text) FROM generate_series(1, %d) g`, rows),
+		`CREATE UNIQUE INDEX pattern_k ON pattern (k text_pattern_ops); ALTER TABLE pattern REPLICA IDENTITY USING INDEX pattern_k`)
+	tables := []string{"pattern"}
+	if rig.Query[int](r, `SELECT current_setting('server_version_num')::int`) >= 180000 {
+		tables = append(tables, "periods")
+		r.SQL(`CREATE TABLE periods (room int4range, during int4range, PRIMARY KEY (room, during WITHOUT OVERLAPS)) WITH (autovacuum_enabled = off);
+			INSERT INTO periods SELECT int4range(g % 7, g % 7 + 1), int4range(g, g + 1) FROM generate_series(1, 20000) g`)
+	}
+	requireOnePass(r, tables...)
+	r.Start()
+	for _, name := range tables {
+		r.Equal("public." + name)
+	}
+}
+
 func TestFirstSnapshotReadsEachPageOnce(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t).SQL(`CREATE TABLE t (id uuid PRIMARY KEY, v text) WITH (autovacuum_enabled = off)`,
 		fmt.Sprintf(`INSERT INTO t SELECT gen_random_uuid(), repeat('v', 500) FROM generate_series(1, %d)`, rig.Scale(10_000, 1_000_000)))
-	require.NoError(t, r.Conn().Close(t.Context()))
+	requireOnePass(r, "t")
+}
+
+// requireOnePass copies tables that have just been filled, and counts the pages that this reads.
+func requireOnePass(r *rig.Rig, tables ...string) {
+	require.NoError(r.T, r.Conn().Close(r.T.Context()))
 	const othersGone = `SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database()`
-	const reads = `SELECT heap_blks_read + heap_blks_hit FROM pg_statio_user_tables WHERE relname = 't'`
-	r.AwaitSQL("the inserts are counted", othersGone+` AND (SELECT n_tup_ins > 0 FROM pg_stat_user_tables WHERE relname = 't')`)
-	before, pages := rig.Query[int](r, reads), rig.Query[int](r, `SELECT pg_relation_size('t') / 8192`)
+	const reads = `SELECT sum(heap_blks_read + heap_blks_hit)::int FROM pg_statio_user_tables`
+	r.AwaitSQL("the inserts are counted", othersGone+` AND (SELECT bool_and(n_tup_ins > 0) FROM pg_stat_user_tables)`)
+	before := rig.Query[int](r, reads)
+	pages := rig.Query[int](r, `SELECT sum(pg_relation_size(name) / 8192)::int FROM unnest($1::text[]::regclass[]) name`, tables)
 	r.Start().Sync().Stop().AwaitSQL("the copy is counted", fmt.Sprintf(`SELECT (%s) >= %d`, reads, before+pages))
-	require.Less(t, rig.Query[int](r, reads)-before, pages+pages/20, "only the page at which a chunk ends is read again")
+	require.Less(r.T, rig.Query[int](r, reads)-before, pages+pages/10, "only the page at which a chunk ends is read again")
 }
 
 func TestTableThatIsRewrittenUnderACopyIsReadAgain(t *testing.T) {

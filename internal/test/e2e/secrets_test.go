@@ -32,6 +32,7 @@ func TestExcludedColumnSurvivesUnseenMigrations(t *testing.T) {
 		{plain + parent, `ALTER TABLE parent ATTACH PARTITION t FOR VALUES FROM (0) TO (10);` + write},
 		{partitioned, `ALTER TABLE t RENAME secret TO open;` + detached + `DROP TABLE more`},
 		{partitioned, `ALTER TABLE t RENAME secret TO open;` + detached},
+		{partitioned, `ALTER TABLE t RENAME secret TO open; ALTER TABLE t RENAME id TO k;` + detached},
 		{plain, `ALTER TABLE t RENAME TO other;` + `UPDATE other SET id = id`},
 	}
 	for name, timing := range timings {

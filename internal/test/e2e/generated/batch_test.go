@@ -64,8 +64,10 @@ func runBatch(t *testing.T, batch []*outcome) (again []*outcome) {
 	} else if !p.blame() {
 		t.Fatal(complaint)
 	}
+	isCrowded := func(c *trial) bool { return c.fault != nil && c.fault.kind == crowded }
+	someStay := slices.ContainsFunc(p.trials, func(c *trial) bool { return !isCrowded(c) })
 	for n, c := range p.trials {
-		if complaint != "" && c.fault == nil {
+		if complaint != "" && c.fault == nil || isCrowded(c) && someStay {
 			again = append(again, batch[n])
 		} else {
 			*batch[n] = c.outcome

@@ -58,7 +58,7 @@ func (p *pipeline) judgeTable(c *trial, s source, t *state.Table, reader *audit.
 		return
 	case len(t.Problems) > 0:
 		if !slices.ContainsFunc(t.Problems, func(problem catalog.Problem) bool { return c.excuses(problem, s) }) {
-			c.fail("blocked", "%s: %s", t.Name, t.Problems[0].Cause)
+			c.fail(c.kindOfBlock(t.Problems[0]), "%s: %s", t.Name, t.Problems[0].Cause)
 		}
 		return
 	}
@@ -77,6 +77,17 @@ func (p *pipeline) judgeTable(c *trial, s source, t *state.Table, reader *audit.
 	if c.script.harmless {
 		p.judgeUnread(c, t, events)
 	}
+}
+
+// crowded is the fault of a case whose table may have been a partition in another case, for
+// all that pgcdc can prove. It is run again without that one.
+const crowded = "blocked by another case"
+
+func (c *trial) kindOfBlock(problem catalog.Problem) string {
+	if _, root, found := strings.Cut(problem.Cause, "may have been in "); found && !c.owns(root) {
+		return crowded
+	}
+	return "blocked"
 }
 
 // excuses reports whether a problem is a right reason not to publish a table.
