@@ -113,7 +113,7 @@ linters:
             - {pkg: pgcdc/emit/avro, desc: the engine knows no encoding}
         engine-parts:
           list-mode: lax
-          files: ["${base-path}/internal/engine/{backfill,toast,watch,server}/**", "!$test"]
+          files: ["${base-path}/internal/engine/{backfill,lane,toast,watch,server}/**", "!$test"]
           deny: [{pkg: pgcdc/internal/engine, desc: "these know neither each other, nor tables, nor the loop"}]
         command:
           list-mode: lax

@@ -108,6 +108,17 @@ func (iv Interval) candidates(columns []RelationColumn, partition bool) [][]slot
 	return all
 }
 
+// Meanings gives the numbers of the columns that each name in a relation's rows can mean.
+func (iv Interval) Meanings(r *Relation, partition bool) map[string][]int16 {
+	meanings := make(map[string][]int16, len(r.Columns))
+	for i, slots := range iv.candidates(r.Columns, partition) {
+		for _, s := range slots {
+			meanings[r.Columns[i].Name] = append(meanings[r.Columns[i].Name], s.number)
+		}
+	}
+	return meanings
+}
+
 // ordered reports whether columns are in their table's order. A partition may have its own.
 func (iv Interval) ordered(columns []RelationColumn, partition bool) bool {
 	if !partition {

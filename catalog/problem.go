@@ -42,8 +42,6 @@ const (
 	Inherited ProblemKind = "inherited"
 	// WritesFail tables are unsafe, and a lock prevents their removal from the publication.
 	WritesFail ProblemKind = "writes"
-	// Toast is only a warning: the table's large values have to be read from it.
-	Toast ProblemKind = "toast"
 	// Generated is only a warning: the stream does not carry one of the table's columns.
 	Generated ProblemKind = "generated"
 )

@@ -13,16 +13,22 @@ type Repair struct {
 	Prune bool `json:"prune,omitempty"`
 	// Resend publishes every row that is read, and not only those that differ.
 	Resend bool `json:"resend,omitempty"`
+	// Sound says that whatever else is wrong on the topic, each record has its row's large values.
+	Sound bool `json:"sound,omitempty"`
 }
 
 // Needed reports whether there is anything to do.
 func (r Repair) Needed() bool { return r.All || r.Prune || len(r.Leaves) > 0 }
+
+// Unsound reports whether the repair may have large values to correct.
+func (r Repair) Unsound() bool { return r.Needed() && !r.Sound }
 
 // Everything is the repair that compares an entire table with its topic.
 func Everything(reason string) Repair { return Repair{Reason: reason, All: true, Prune: true} }
 
 // And returns the repair that does both.
 func (r Repair) And(other Repair) Repair {
+	r.Sound = !r.Unsound() && !other.Unsound()
 	if other.All || !r.All {
 		r.Reason = other.Reason
 	}

@@ -30,8 +30,6 @@ type Table struct {
 	// Problems are the reasons why the table cannot be captured as it is. They do
 	// not cover Access, since not every column has to be read.
 	Problems []Problem
-	// Warnings do not keep it from being captured.
-	Warnings []Problem
 }
 
 // Child is a table that inherits from another, and is no partition.

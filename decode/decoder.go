@@ -19,8 +19,8 @@ const (
 	Begin
 	// Commit closes it.
 	Commit
-	// Unbound is a row of a relation that has no binding. Call [Decoder.Bind],
-	// then decode the same message again.
+	// Unbound is a row of a relation that has no binding. Call [Decoder.Bind], and
+	// then decode the same message again. Or call [Decoder.Skip].
 	Unbound
 	// Truncate empties relations.
 	Truncate
@@ -29,6 +29,9 @@ const (
 	// Idle says that the server has sent every transaction before the event's LSN.
 	// Only [Decoder.Events] yields it.
 	Idle
+	// Incomplete is a row that lacks a large value, under [Decoder.CompleteOnly].
+	// Call [Decoder.Skip].
+	Incomplete
 )
 
 // Event is a decoded message. It is valid until the next one.
@@ -36,14 +39,19 @@ type Event struct {
 	Kind Kind
 	// Origin is the event's place in the WAL.
 	Origin record.Origin
-	// Relations has the one relation of Unbound, or those of Truncate.
+	// Relations has the one relation of Unbound or Incomplete, or those of Truncate.
 	Relations []*catalog.Relation
+	// Row is the message of Unbound or Incomplete, which a [Binding] can decode later.
+	Row []byte
 	// Prefix and Content are those of a Message.
 	Prefix, Content string
 }
 
 // Decoder decodes one stream. The zero Decoder is ready.
 type Decoder struct {
+	// CompleteOnly keeps the rows that lack a value out of the batches.
+	CompleteOnly bool
+
 	relations map[uint32]*relation
 	origin    record.Origin // of the next row change
 	open      bool
@@ -65,16 +73,25 @@ func (d *Decoder) Idle(lsn record.LSN) {
 	}
 }
 
-// Decode decodes the message found at lsn. It keeps no reference to message.
+// Skip goes past the row of the last event, which must be Unbound or Incomplete.
+func (d *Decoder) Skip() {
+	d.origin.Position.Ordinal++
+	d.event.Kind, d.event.Row = Nothing, nil
+}
+
+// Decode decodes the message found at lsn. Only the event refers to message.
 func (d *Decoder) Decode(lsn record.LSN, message []byte) (*Event, error) {
 	if len(message) == 0 {
 		return nil, fmt.Errorf("message at LSN %s: %w", lsn, errTruncated)
 	}
 	d.origin.LSN = lsn
-	d.event.Kind, d.event.Origin = Nothing, d.origin
+	d.event.Kind, d.event.Origin, d.event.Row = Nothing, d.origin, nil
 	r := reader{data: message[1:]}
 	err := d.dispatch(message[0], &r)
-	if r.truncated || err == nil && d.event.Kind != Unbound {
+	if d.event.Kind == Unbound || d.event.Kind == Incomplete {
+		d.event.Row, r.data = message, nil
+	}
+	if r.truncated || err == nil {
 		err = r.finish()
 	}
 	if err != nil {

@@ -9,8 +9,8 @@ import (
 
 // Events decodes messages as a slot's block yields them, where nil is a keepalive.
 // Rows go to [Decoder.Batches], and everything else is yielded. After an [Unbound]
-// event the caller must call [Decoder.Bind], and the row is then decoded again. An
-// error ends the sequence.
+// event the caller must call [Decoder.Skip], or else [Decoder.Bind], and the row is
+// then decoded again. An error ends the sequence.
 func (d *Decoder) Events(messages iter.Seq2[record.LSN, []byte]) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
 		for lsn, message := range messages {
@@ -18,6 +18,9 @@ func (d *Decoder) Events(messages iter.Seq2[record.LSN, []byte]) iter.Seq2[*Even
 			if err == nil && event.Kind == Unbound {
 				if !yield(event, nil) {
 					return
+				}
+				if event.Kind == Nothing {
+					continue
 				}
 				event, err = d.Decode(lsn, message)
 				if err == nil && event.Kind == Unbound {

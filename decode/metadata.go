@@ -69,7 +69,7 @@ func (d *Decoder) describe(r *reader) error {
 	if d.relations == nil {
 		d.relations = map[uint32]*relation{}
 	}
-	d.relations[rel.OID] = &relation{Relation: rel}
+	d.relations[rel.OID] = &relation{Relation: rel, alone: []*catalog.Relation{rel}}
 	return nil
 }
 

@@ -13,9 +13,44 @@ var Forever = record.Position{Commit: math.MaxUint64}
 
 type relation struct {
 	*catalog.Relation
-	target *Target         // nil skips the rows
-	until  record.Position // the binding's end; zero while there is none
-	fields []int           // by column: its place in the target's rows, or -1
+	// alone is a list of only that relation, which saves making one for each event.
+	alone []*catalog.Relation
+	// Binding has no target if the rows are skipped.
+	Binding
+	until record.Position // the binding's end; zero while there is none
+}
+
+// Binding decodes the rows of one relation as those of a target.
+type Binding struct {
+	target  *Target
+	fields  []int // by column: its place in the target's rows, or -1
+	dropped []*record.Cell
+}
+
+// Dropped lists the cells of the last change whose values the stream has dropped for their size.
+// Each holds that size as a number, and must be replaced.
+func (bound *Binding) Dropped() []*record.Cell { return bound.dropped }
+
+// NewBinding matches columns as [Decoder.Bind] does.
+func NewBinding(r *catalog.Relation, target *Target) (*Binding, error) {
+	fields, err := target.match(r)
+	return &Binding{target: target, fields: fields}, err
+}
+
+// Change decodes an [Event.Row] into the memory of a batch that the target has prepared.
+func (bound *Binding) Change(b *record.Batch, at record.Origin, message []byte) (record.Change, error) {
+	r, c := reader{data: message}, record.Change{Origin: at, Op: record.Update}
+	switch r.byte() {
+	case 'I':
+		c.Op = record.Create
+	case 'D':
+		c.Op = record.Delete
+	}
+	r.uint32() // the relation
+	if _, err := bound.images(b, &r, &c); err != nil {
+		return c, fmt.Errorf("row at LSN %s: %w", at.LSN, err)
+	}
+	return c, nil
 }
 
 func (d *Decoder) relation(oid uint32) (*relation, error) {
@@ -43,6 +78,13 @@ func (d *Decoder) Bind(oid uint32, target *Target, until record.Position) error 
 	}
 	rel.target, rel.until = target, until
 	return nil
+}
+
+// UnbindRelation ends a relation's binding, so that its next row comes out as Unbound.
+func (d *Decoder) UnbindRelation(oid uint32) {
+	if rel := d.relations[oid]; rel != nil {
+		rel.until = record.Position{}
+	}
 }
 
 // Unbind ends every binding to a target, so that the next row of each of its

@@ -40,6 +40,9 @@ func (e *Emitter) Stamp() kafka.Stamp { return e.producer.Stamp(e.open) }
 // Empty reports whether the open transaction has no record.
 func (e *Emitter) Empty() bool { return e.open.Len() == 0 }
 
+// Size is that of the open transaction's records.
+func (e *Emitter) Size() int { return e.open.Size() }
+
 // Full reports whether the open transaction should be committed before more is added.
 func (e *Emitter) Full() bool {
 	return e.open.Size() >= min(transactionBytes+partitionBytes*e.open.Batches(), maxTransactionBytes)

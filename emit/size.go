@@ -17,11 +17,16 @@ const (
 	// fit with its old image.
 	MaxRecordBytes = 2*MaxRowBytes + 4<<20
 
+	// MaxTextBytes is the longest text that Postgres prints for a value of such a row, which is a bytea's.
+	MaxTextBytes = 2 * (MaxRowBytes + rowSlack)
 	// rowSlack is room for the other columns of a row that has one value of MaxRowBytes.
 	rowSlack = 64 << 10
 	// headerRoom is kept free in every record.
 	headerRoom = 512
 )
+
+// FixByOmitting is the next step after a row that is too large.
+const FixByOmitting = "set on_oversized: omit to publish it with its largest values named in unavailable"
 
 // encode leaves the change's value in e.value, if it can be made to fit.
 func (e *encoder) encode(r *Route, c *record.Change, now int64) *RowError {
@@ -63,14 +68,13 @@ func oversized(r *Route, c *record.Change, size int, tooWide bool) *RowError {
 	if key := r.Codec.Key(); len(key) > 0 {
 		row = fmt.Sprintf("the row with key (%s)", strings.Join(c.Row().Texts(key), ", "))
 	}
-	const omit = "set on_oversized: omit to publish it with its largest values named in unavailable"
 	if tooWide {
 		size = max(c.Before.Size(), c.After.Size())
-		return &RowError{Cause: fmt.Sprintf("%s is %s, and the limit is %s", row, humanize.IBytes(uint64(size)), humanize.IBytes(MaxRowBytes)), Fix: omit}
+		return &RowError{Cause: fmt.Sprintf("%s is %s, and the limit is %s", row, humanize.IBytes(uint64(size)), humanize.IBytes(MaxRowBytes)), Fix: FixByOmitting}
 	}
 	return &RowError{
 		Cause: fmt.Sprintf("%s makes a record of %s, and topic %s takes %s",
 			row, humanize.IBytes(uint64(size)), r.Topic.Name, humanize.IBytes(uint64(r.Topic.MaxMessageBytes))),
-		Fix: "raise the topic's max.message.bytes, or " + omit,
+		Fix: "raise the topic's max.message.bytes, or " + FixByOmitting,
 	}
 }

@@ -126,6 +126,15 @@ func (b *Batch) Reset() {
 	b.Changes, b.cells, b.data = b.Changes[:0], b.cells[:0], b.data[:0]
 }
 
+// Trim is [Batch.Reset], but gives the memory up if the batch has more than some bytes for values.
+func (b *Batch) Trim(bytes int) {
+	b.Reset()
+	clear(b.cells[:cap(b.cells)])
+	if cap(b.data) > bytes {
+		b.data = nil
+	}
+}
+
 // carve takes n items from a slab. A full slab is left to those who point into
 // it, since growing it in place would move them.
 func carve[T any](slab *[]T, n int) []T {

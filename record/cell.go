@@ -23,6 +23,7 @@ const (
 	flagValue
 	flagInexact
 	flagReread
+	flagOpaque
 
 	flagsPresent = flagSent | flagValue
 )
@@ -92,6 +93,13 @@ func (c Cell) AsReread() Cell {
 
 // Reread reports whether the value may be newer than its change.
 func (c Cell) Reread() bool { return c.flags&flagReread != 0 }
+
+// OpaqueCell stands for a value that is not known, and holds what its maker knows in its
+// place. It must be replaced before its row is encoded.
+func OpaqueCell(known []byte) Cell { return Cell{data: view(known), flags: flagSent | flagOpaque} }
+
+// Opaque reports whether the cell is an [OpaqueCell], whose bytes are then what is known.
+func (c Cell) Opaque() bool { return c.flags&flagOpaque != 0 }
 
 // Equal reports whether two cells hold the same value, reread or not.
 func (c Cell) Equal(other Cell) bool {

@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -109,6 +110,11 @@ func (r *reader) deliver() error {
 	rest := b.data[r.complete:]
 	b.data, b.Backlog = b.data[:r.complete], r.backlog
 	r.stream.blocks <- b // never waits: each block takes at least its share of queueBytes
+	if limit := r.stream.maxValueBytes; limit > 0 && r.next > limit {
+		var err error
+		r.block, err = r.takeOversized(bytes.Clone(rest))
+		return err
+	}
 	following, err := r.stream.acquire(r.next)
 	if err != nil {
 		return err

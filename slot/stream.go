@@ -19,10 +19,12 @@ import (
 // Stream is a held slot, sending pgoutput messages. It reads the socket and
 // keeps the connection alive on goroutines of its own, so the caller may stall.
 type Stream struct {
-	conn    net.Conn
-	socket  *socket // beneath conn
-	pauses  atomic.Int64
-	silence atomic.Int64 // a time.Duration
+	conn          net.Conn
+	socket        *socket // beneath conn
+	pauses        atomic.Int64
+	silence       atomic.Int64 // a time.Duration
+	maxValueBytes int
+
 	blocks  chan *Block
 	spare   chan *Block
 	queued  *semaphore.Weighted // bytes
@@ -46,6 +48,9 @@ type Options struct {
 	// Silence is how long the server may send nothing before it counts as lost.
 	// Zero means [DefaultSilence].
 	Silence time.Duration
+	// MaxValueBytes is the longest text of a value that is kept, or 0 for any. A longer one takes
+	// no memory: its row has the kind 'x' and the length in its place, which pgoutput never sends.
+	MaxValueBytes int
 }
 
 // DefaultSilence is long enough for a busy server, which the stream asks for an
@@ -64,7 +69,7 @@ func (c *Conn) Start(ctx context.Context, o Options) (*Stream, error) {
 	narrowWindow(c.socket.Conn)
 	c.socket.startBuffering()
 	s := &Stream{
-		conn: raw.Conn, socket: c.socket, queued: semaphore.NewWeighted(queueBytes),
+		conn: raw.Conn, socket: c.socket, maxValueBytes: o.MaxValueBytes, queued: semaphore.NewWeighted(queueBytes),
 		blocks: make(chan *Block, queueBytes/blockBytes), spare: make(chan *Block, queueBytes/blockBytes),
 		started: make(chan struct{}), report: make(chan struct{}, 1),
 	}

@@ -178,19 +178,3 @@ func (t tree) fullWithUnsent(r *relationRow) bool {
 func (t tree) fullBreaksWrites(r *relationRow) bool {
 	return t.ServerVersion >= 18 && len(t.unsent) > 0 || r.NarrowedElsewhere || t.root.NarrowedElsewhere
 }
-
-func (t tree) toastWarnings() []catalog.Problem {
-	if !slices.ContainsFunc(t.leaves, func(r *relationRow) bool { return r.Toasted && r.Identity != 'f' }) {
-		return nil
-	}
-	notFull := where(t.all(), func(r *relationRow) bool { return r.Identity != 'f' })
-	fix := strings.Join(alterEach(notFull, "REPLICA IDENTITY FULL"), " ") + "   (which writes more WAL)"
-	if slices.ContainsFunc(notFull, t.fullBreaksWrites) {
-		fix = "keep it as it is: a publication leaves out some of its columns, so REPLICA IDENTITY FULL would make its UPDATEs fail"
-	} else if !sameColumns(t.root.key(), t.root.PrimaryKey) {
-		fix = "make the columns of its replica identity its primary key first, or REPLICA IDENTITY FULL would change its topic's key"
-	}
-	return []catalog.Problem{
-		problem(catalog.Toast, t.root, "has TOASTed values, which an UPDATE that keeps them does not send, so pgcdc reads them from the table", fix),
-	}
-}

@@ -34,6 +34,7 @@ WITH RECURSIVE tree(root, oid, link, born) AS (
 	SELECT t.root, i.inhrelid, t.link || i.xmin::text || '/', t.born AND EXISTS (` + originalColumn + ` AND i.xmin = y.xmin)
 	FROM tree t JOIN pg_inherits i ON i.inhparent = t.oid AND NOT i.inhdetachpending
 	JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
+	WHERE $4::oid = 0 OR i.inhrelid = ANY (ARRAY(SELECT relid::oid FROM pg_partition_ancestors($4::oid::regclass)))
 ), keys AS (
 	SELECT i.indrelid, i.indisprimary, i.indisreplident, i.indimmediate,
 		ARRAY(SELECT a.attname::text FROM unnest(i.indkey) WITH ORDINALITY k(attnum, n)
@@ -46,8 +47,6 @@ WITH RECURSIVE tree(root, oid, link, born) AS (
 SELECT t.root, c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relreplident, c.relfilenode, c.reltoastrelid, t.link, t.born,
 	c.oid = t.root AND EXISTS (` + originalColumn + `),
 	c.relnatts, greatest(c.reltuples, 0)::bigint,
-	coalesce(pg_stat_get_tuples_inserted(c.reltoastrelid) > 0
-		OR (SELECT relpages > 0 FROM pg_class WHERE oid = c.reltoastrelid), false),
 	pk.columns, coalesce(NOT pk.indimmediate, false), ri.columns,
 	coalesce((SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), 0::oid),
 	coalesce(has_any_column_privilege(c.oid, 'SELECT'), true), has_schema_privilege(n.oid, 'USAGE'),
@@ -113,7 +112,6 @@ type relationRow struct {
 	Born, Original              bool
 	AttributeCount              int
 	Rows                        int64
-	Toasted                     bool
 	PrimaryKey                  []string
 	Deferrable                  bool
 	IdentityIndex               []string
@@ -178,11 +176,25 @@ type columnRow struct {
 // for TimescaleDB or Citus, and leaves out those that are gone. Call it in a
 // REPEATABLE READ transaction to get one consistent picture.
 func (in Inspector) Tables(ctx context.Context, q Querier, oids ...uint32) ([]*catalog.Table, error) {
+	return in.describe(ctx, q, oids, 0)
+}
+
+// TableWith describes a table as if it had no partition but one, which takes as long however
+// many it has. It returns nil if the table is gone.
+func (in Inspector) TableWith(ctx context.Context, q Querier, oid, leaf uint32) (*catalog.Table, error) {
+	tables, err := in.describe(ctx, q, []uint32{oid}, leaf)
+	if len(tables) == 0 {
+		return nil, err
+	}
+	return tables[0], nil
+}
+
+func (in Inspector) describe(ctx context.Context, q Querier, oids []uint32, onlyLeaf uint32) ([]*catalog.Table, error) {
 	bySchema := "NULL"
 	if in.ServerVersion >= 15 {
 		bySchema = schemaMembership
 	}
-	rows, _ := q.Query(ctx, fmt.Sprintf(relationsQuery, bySchema), oids, in.Publication, in.Managed && in.ServerVersion >= 18)
+	rows, _ := q.Query(ctx, fmt.Sprintf(relationsQuery, bySchema), oids, in.Publication, in.Managed && in.ServerVersion >= 18, onlyLeaf)
 	relations, err := pgx.CollectRows(rows, pgx.RowToAddrOfStructByPos[relationRow])
 	if err != nil {
 		return nil, fmt.Errorf("read tables: %w", err)
@@ -223,11 +235,7 @@ func (in Inspector) Tables(ctx context.Context, q Querier, oids ...uint32) ([]*c
 
 // Table describes one relation, or returns nil if it is gone.
 func (in Inspector) Table(ctx context.Context, q Querier, oid uint32) (*catalog.Table, error) {
-	tables, err := in.Tables(ctx, q, oid)
-	if len(tables) == 0 {
-		return nil, err
-	}
-	return tables[0], nil
+	return in.TableWith(ctx, q, oid, 0)
 }
 
 // Pick describes the entry whose name choose picks.
@@ -281,7 +289,7 @@ func (in Inspector) assemble(root *relationRow, leaves []*relationRow, columns [
 	t.Problems = accessProblems(root)
 	if root.Kind == 'r' || root.Kind == 'p' {
 		tree := tree{in, root, leaves, t.Generated}
-		t.RefusesWrites, t.Warnings = tree.refusesWrites(), tree.toastWarnings()
+		t.RefusesWrites = tree.refusesWrites()
 		t.Problems = append(t.Problems, tree.unsafe()...)
 		if !t.Has(catalog.Unsafe) {
 			t.Problems = append(t.Problems, in.publicationProblems(root)...)

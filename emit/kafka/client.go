@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"pgcdc/record/fault"
@@ -28,6 +29,9 @@ type Config struct {
 // Client talks to one cluster and is safe for concurrent use. Each request has
 // a connection to itself, so a waiting fetch delays nothing else.
 type Client struct {
+	// sharing is as in [Client.Share].
+	sharing atomic.Bool
+
 	config Config
 	life   context.Context
 	end    context.CancelCauseFunc

@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	fetchVersion  = 10 // the first that may carry zstd
-	minFetchBytes = 32 << 10
-	maxFetchBytes = 4 << 20 // A larger first batch is sent all the same.
-	fetchWaitMs   = 500     // A record ends the wait at once.
+	fetchVersion     = 10 // the first that may carry zstd
+	minFetchBytes    = 32 << 10
+	sharedFetchBytes = 128 << 10
+	maxFetchBytes    = 4 << 20 // A larger first batch is sent all the same.
+	fetchWaitMs      = 500     // A record ends the wait at once.
 )
 
 // fetched is the answer for one partition.

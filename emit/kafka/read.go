@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"pgcdc/record/fault"
@@ -17,28 +18,57 @@ import (
 // transactions before to, unless one outlasts its timeout. An error from each is
 // returned as it is.
 func (c *Client) Read(ctx context.Context, topic string, partition int, from, to int64, each func(Record) error) error {
-	return c.read(ctx, partitionID{topic, int32(partition)}, from, to, each, throughFailover)
+	return c.newReader(partitionID{topic, int32(partition)}, from, to).read(ctx, throughFailover, each)
+}
+
+// ReadAt calls each for the committed records at some offsets, which must be in order. It
+// leaves out those that are gone.
+func (c *Client) ReadAt(ctx context.Context, topic string, partition int, offsets []int64, each func(Record) error) error {
+	const farApart = 256
+	r := c.newReader(partitionID{topic, int32(partition)}, offsets[0], offsets[len(offsets)-1]+1)
+	return r.read(ctx, throughFailover, func(record Record) error {
+		next, wanted := slices.BinarySearch(offsets, record.Offset)
+		if wanted {
+			next++
+		}
+		if next < len(offsets) {
+			r.next = offsets[next]
+		}
+		if r.next > record.Offset+farApart {
+			r.limit = 0 // a large fetch would bring little but unwanted batches
+		}
+		if !wanted {
+			return nil
+		}
+		return each(record)
+	})
 }
 
 // Follow is Read without an end. It waits out any outage, and returns when ctx
 // ends, each fails, the client is closed, the topic is gone or an error is permanent.
 func (c *Client) Follow(ctx context.Context, topic string, partition int, from int64, each func(Record) error) error {
 	const forever = 0
-	return c.read(ctx, partitionID{topic, int32(partition)}, from, math.MaxInt64, each, func(ctx context.Context, attempt func() error) error {
-		return retry(ctx, forever, transient, attempt)
-	})
+	persist := func(ctx context.Context, attempt func() error) error { return retry(ctx, forever, transient, attempt) }
+	return c.newReader(partitionID{topic, int32(partition)}, from, math.MaxInt64).read(ctx, persist, each)
 }
 
-func (c *Client) read(ctx context.Context, id partitionID, from, to int64, each func(Record) error, persist func(context.Context, func() error) error) error {
+// Share has reads fetch little at a time, or as much as usual. While a broker encrypts a large
+// answer, the commits on the same one of its threads wait.
+func (c *Client) Share(share bool) { c.sharing.Store(share) }
+
+func (c *Client) newReader(id partitionID, from, to int64) *reader {
+	return &reader{client: c, id: id, scanner: scanner{partition: int(id.partition), next: max(from, 0), end: to}}
+}
+
+func (r *reader) read(ctx context.Context, persist func(context.Context, func() error) error, each func(Record) error) error {
 	var callbackErr error
-	r := reader{client: c, id: id, scanner: scanner{partition: int(id.partition), next: max(from, 0), end: to}}
 	r.yield = func(record Record) bool {
 		callbackErr = each(record)
 		return callbackErr == nil
 	}
 	for !r.done() {
 		var f fetched
-		err := c.waitOut(ctx, r.throttledUntil)
+		err := r.client.waitOut(ctx, r.throttledUntil)
 		if err == nil {
 			err = persist(ctx, func() (err error) {
 				f, err = r.fetch(ctx)
@@ -49,7 +79,7 @@ func (c *Client) read(ctx context.Context, id partitionID, from, to int64, each 
 			err = r.advance(f)
 		}
 		if err != nil {
-			return fmt.Errorf("read %s at offset %d: %w", id, r.next, err)
+			return fmt.Errorf("read %s at offset %d: %w", r.id, r.next, err)
 		}
 	}
 	return callbackErr
@@ -95,6 +125,9 @@ func (r *reader) fetch(ctx context.Context) (f fetched, err error) {
 	}
 	// Fetches start small, so that a reader who wants one record pays for little more.
 	r.limit = min(max(4*r.limit, minFetchBytes), maxFetchBytes)
+	if r.client.sharing.Load() {
+		r.limit = min(r.limit, sharedFetchBytes)
+	}
 	err = r.client.use(ctx, r.leader, func(conn *conn) error {
 		if r.frame, err = conn.fetch(r.id, r.next, r.limit, readCommitted, r.frame); err == nil {
 			f, err = parseFetch(r.frame)

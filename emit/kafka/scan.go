@@ -44,7 +44,7 @@ func (s *scanner) scan(f fetched) error {
 		case header.attributes&controlBit != 0:
 			delete(aborting, header.producerID)
 		case header.attributes&transactionalBit != 0 && aborting[header.producerID]:
-		case header.count > 0:
+		case header.count > 0 && header.end() > s.next:
 			if err := s.scanRecords(header, batch[batchHeaderSize:]); err != nil {
 				return err
 			}

@@ -74,6 +74,17 @@ type Poll struct {
 	Reconcile time.Duration `yaml:"reconcile" is:"positive"`
 }
 
+// LooksIntoValues reports whether any table filters by a value or derives a field from one,
+// which may then matter however large it is.
+func (c *Config) LooksIntoValues() bool {
+	for _, t := range c.Table {
+		if len(t.Where)+len(t.Extract)+len(t.Flatten) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *Contract) setDefaults() { c.OnViolation = Stop }
 
 func (p *Poll) setDefaults() {

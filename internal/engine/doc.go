@@ -30,11 +30,11 @@
 //
 // A table's version changes only at a position in the stream: at a row whose
 // Relation message differs, or at a watermark written under the table's lock.
-// Before it does, the table's earlier rows are all published.
+// Both come through the table's lane, so its earlier rows are all published by then.
 //
-// A table's rows may have to wait, for a lock or for a snapshot, while other tables
-// go on. The checkpoint then lists the table as lagging, and the acknowledgement
-// stays at its first waiting row.
+// The loop does no query, sleep or read of a topic. A table that needs one waits in its lane
+// while other tables go on. The checkpoint then lists the table as lagging, and the
+// acknowledgement stays at the lane's first entry. Package lane has the rules.
 //
 // # Why no missed change stays missed
 //

@@ -72,7 +72,7 @@ func (l *loop) handle(e event) error {
 		l.writer.State().Window = e.marks
 	case requestArrived:
 		l.writer.ReachRequest(e.offset + 1)
-		return l.tables.Handle(e.request, e.offset)
+		l.tables.Handle(e.request, e.offset)
 	case requestsReset:
 		l.writer.ReachRequest(0)
 	case topicsAsked:

@@ -1,12 +1,16 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"pgcdc/decode"
 	"pgcdc/internal/engine/backfill"
+	"pgcdc/internal/engine/lane"
 	"pgcdc/internal/engine/table"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/commit"
@@ -17,7 +21,18 @@ import (
 	"pgcdc/slot"
 )
 
-const tickEvery = 25 * time.Millisecond
+const (
+	tickEvery = 25 * time.Millisecond
+	// sharedBytes is how much the lanes may put into a transaction while other rows flow, which wait for its commit.
+	sharedBytes = 256 << 10
+)
+
+// always is ready for any select.
+var always = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
 
 // loop is the one goroutine that puts all events in order, and hands each to its owner.
 type loop struct {
@@ -28,7 +43,8 @@ type loop struct {
 	backlog bool
 	events  chan event
 
-	binder    *binder
+	router    *router
+	lanes     *lane.Set
 	tables    *table.Set
 	writer    *commit.Writer
 	topics    *topics.Directory
@@ -36,6 +52,8 @@ type loop struct {
 	catalog   *catalogPoller
 	monitor   *monitor
 	metrics   *meters
+	// reported is when the lagging tables were last held against the checkpoint.
+	reported time.Time
 }
 
 // run returns nil only after stop has ended and the last commit has been made.
@@ -43,9 +61,16 @@ func (l *loop) run(ctx, stop context.Context) error {
 	ticker := time.NewTicker(tickEvery)
 	defer ticker.Stop()
 	for {
+		blocks, turn := l.stream.Blocks(), (<-chan struct{})(nil)
+		if l.lanes.Full() != nil {
+			blocks = nil
+		}
+		if l.lanes.Queued() && l.hasRoom() {
+			turn = always
+		}
 		var err error
 		select {
-		case block := <-l.stream.Blocks():
+		case block := <-blocks:
 			err = l.consume(block)
 		case outcome := <-l.writer.Outcome():
 			err = l.writer.Finish(outcome)
@@ -53,33 +78,74 @@ func (l *loop) run(ctx, stop context.Context) error {
 			err = l.handle(e)
 		case failure := <-l.backfills.Failures():
 			l.tables.BackfillFailed(failure)
-		case <-l.backfills.RowsReady():
-			err = l.tick()
+		case woken := <-l.lanes.Woken():
+			l.lanes.Wake(woken)
+		case <-turn:
 		case <-ticker.C:
-			err = l.tick()
+			l.tick(time.Now())
 		case <-stop.Done():
 			slog.Info("stopping")
 			return l.writer.CommitNow()
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = l.advance()
 		}
-		moreComing := l.backlog || l.decoder.InTransaction() || len(l.stream.Blocks()) > 0
-		if err := l.writer.CommitIfDue(time.Now(), moreComing); err != nil {
+		if errors.As(err, new(table.Halt)) {
+			// Publish up to the change that stops the pipeline, so that it is its table's next.
+			return cmp.Or(l.writer.CommitNow(), err)
+		}
+		if err != nil {
 			return err
 		}
 	}
 }
 
-func (l *loop) tick() error {
-	now := time.Now()
+// advance runs the lanes, and begins a commit if one is due.
+func (l *loop) advance() error {
+	if err := l.lanes.Run(l.hasRoom); err != nil {
+		return err
+	}
+	l.router.releaseIfDone()
+	moreComing := l.backlog || l.decoder.InTransaction() || len(l.stream.Blocks()) > 0
+	if l.lanes.Queued() {
+		moreComing = l.hasRoom()
+	}
+	return l.writer.CommitIfDue(time.Now(), moreComing)
+}
+
+// sharing reports whether rows are flowing live, so that their delay matters more than the rate of bulk work.
+func (l *loop) sharing() bool { return !l.backlog && l.tables.Flowing(time.Now()) }
+
+// hasRoom reports whether a lane may add to the open transaction.
+func (l *loop) hasRoom() bool {
+	return !l.writer.Full() && (l.writer.Size() < sharedBytes || !l.sharing())
+}
+
+func (l *loop) tick(now time.Time) {
 	l.noteProgress()
 	l.writer.State().Source.FirstTables = l.catalog.watcher.FirstTables()
-	l.metrics.refreshTables(l.tables, now)
-	l.tables.StartBackfills(now)
-	return l.tables.Flush()
+	l.metrics.refresh(l.tables, l.lanes, now)
+	l.backfills.Share(l.sharing())
+	l.tables.Tick(now)
+	l.reportLag(now)
+}
+
+// reportLag has a checkpoint committed if the last does not say which tables lag, and why.
+func (l *loop) reportLag(now time.Time) {
+	const every = 100 * time.Millisecond
+	c, slowed := &l.writer.State().Checkpoint, ""
+	if l.lanes.Idle() && len(c.Behind) == 0 && c.Slowed == "" || now.Sub(l.reported) < every {
+		return
+	}
+	if full := l.lanes.Full(); full != nil {
+		slowed = fault.OneLine(full)
+	}
+	if c.Slowed != slowed || !slices.Equal(c.Behind, l.tables.Lagging(l.writer.Next())) {
+		l.writer.RequestCommit()
+	}
+	c.Slowed, l.reported = slowed, now
 }
 
 // consume decodes a block and publishes its rows. If they are spread over many
@@ -136,44 +202,28 @@ func (l *loop) apply(event *decode.Event) error {
 			l.writer.ReachTime(time.Now())
 		}
 		return l.writer.Pass(at.Position.Commit)
-	case decode.Unbound:
-		if err := l.reach(at); err != nil {
-			return err
-		}
-		return l.binder.bind(event.Relations[0], at)
+	case decode.Unbound, decode.Incomplete:
+		return l.router.row(event)
 	case decode.Truncate:
-		if err := l.reach(at); err != nil {
-			return err
-		}
-		return l.binder.truncate(event.Relations, at)
+		return l.router.truncate(event.Relations, at)
 	case decode.Message:
-		return l.applyMessage(event.Prefix, event.Content, at)
+		l.applyMessage(event.Prefix, event.Content, at)
 	case decode.Nothing:
 	}
 	return nil
 }
 
 // applyMessage applies what a watermark stands for, and ignores any other message.
-func (l *loop) applyMessage(prefix, content string, at record.Origin) error {
+func (l *loop) applyMessage(prefix, content string, at record.Origin) {
 	if prefix == postgres.WatermarkPrefix && content == postgres.Nudge {
 		l.writer.RequestCommit()
 	}
-	step, isStep := l.backfills.Claim(prefix, content)
-	findings, isFindings := l.catalog.watcher.Claim(prefix, content)
-	if !isStep && !isFindings {
-		return nil
+	if step, ours := l.backfills.Claim(prefix, content); ours {
+		l.router.step(step, at)
 	}
-	err := l.reach(at)
-	if err == nil && isStep {
-		err = l.tables.ApplyStep(step, at)
+	if findings, ours := l.catalog.watcher.Claim(prefix, content); ours {
+		l.router.findings(findings, at)
 	}
-	if err == nil && isFindings {
-		err = l.tables.ApplyFindings(findings, at)
-	}
-	if err == nil {
-		l.tables.StartBackfills(time.Now())
-	}
-	return err
 }
 
 // reach moves the writer to a position, and flushes the rows decoded before it.
@@ -203,7 +253,7 @@ func (l *loop) noteProgress() {
 		return
 	}
 	l.metrics.progressed.Store(time.Now().UnixNano())
-	if reached := l.writer.SourceTime(); l.writer.Empty() && l.tables.Drained() && !reached.IsZero() {
+	if reached := l.writer.SourceTime(); l.writer.Empty() && l.lanes.Idle() && !reached.IsZero() {
 		l.metrics.sourceTime.Store(reached.UnixMicro())
 	}
 }

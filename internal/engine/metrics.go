@@ -9,6 +9,7 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 
+	"pgcdc/internal/engine/lane"
 	"pgcdc/internal/engine/table"
 	"pgcdc/record"
 )
@@ -18,10 +19,11 @@ const stallAfter = 10 * time.Second
 
 // meters are a pipeline's metrics.
 type meters struct {
-	set                        *metrics.Set
-	recoveries, polls, commits *metrics.Counter
-	commitSeconds              *metrics.FloatCounter
-	lagBytes, heldWAL          *metrics.Gauge
+	set                              *metrics.Set
+	recoveries, polls, commits       *metrics.Counter
+	commitSeconds                    *metrics.FloatCounter
+	lagBytes, heldWAL                *metrics.Gauge
+	parkedMemory, parkedDisk, slowed *metrics.Gauge
 	// progressed is when the loop last went round, in Unix nanoseconds, or 0.
 	progressed atomic.Int64
 	// sourceTime is the time up to which the topics are complete, in Unix microseconds.
@@ -43,6 +45,9 @@ func newMeters() *meters {
 		commitSeconds: set.NewFloatCounter("pgcdc_commit_seconds_total"),
 		lagBytes:      set.NewGauge("pgcdc_lag_bytes", nil),
 		heldWAL:       set.NewGauge("pgcdc_held_wal_bytes", nil),
+		parkedMemory:  set.NewGauge(`pgcdc_parked_bytes{in="memory"}`, nil),
+		parkedDisk:    set.NewGauge(`pgcdc_parked_bytes{in="disk"}`, nil),
+		slowed:        set.NewGauge("pgcdc_stream_slowed", nil),
 	}
 	m.tables.Store(new([]table.Report))
 	set.NewGauge("pgcdc_ready", func() float64 { return float64(oneIf(m.ready())) })
@@ -59,12 +64,16 @@ func (m *meters) countsOf(name record.Table) *table.Counts {
 	return m.counts[name]
 }
 
-// refreshTables takes the tables' reports, and now and then logs backfills' progress.
-func (m *meters) refreshTables(tables *table.Set, now time.Time) {
+// refresh takes the tables' reports, and now and then logs backfills' progress.
+func (m *meters) refresh(tables *table.Set, lanes *lane.Set, now time.Time) {
 	const refreshEvery, logEvery = 500 * time.Millisecond, 10 * time.Second
 	if now.Sub(m.refreshed) < refreshEvery {
 		return
 	}
+	memory, disk := lanes.Parked()
+	m.parkedMemory.Set(float64(memory))
+	m.parkedDisk.Set(float64(disk))
+	m.slowed.Set(float64(oneIf(lanes.Full() != nil)))
 	reports := tables.Reports()
 	m.tables.Store(&reports)
 	m.refreshed = now
@@ -89,6 +98,13 @@ func (m *meters) writeVarying(w io.Writer) {
 		label := "table=" + strconv.QuoteToGraphic(r.Name.String())
 		series := func(name string) string { return "pgcdc_table_" + name + "{" + label + "}" }
 		metrics.WriteGaugeUint64(w, "pgcdc_table_state{"+label+`,state="`+r.Condition+`"}`, 1)
+		lag := 0.0
+		if !r.Oldest.IsZero() {
+			lag = max(time.Since(r.Oldest).Seconds(), 0)
+		}
+		metrics.WriteGaugeFloat64(w, series("lag_seconds"), lag)
+		metrics.WriteGaugeUint64(w, "pgcdc_table_waiting{"+label+",for="+strconv.Quote(r.Waits)+"}", oneIf(r.Waits != ""))
+		metrics.WriteCounterUint64(w, series("withheld_total"), uint64(r.Counts.Withheld.Load()))
 		metrics.WriteGaugeUint64(w, series("version"), uint64(r.Version))
 		metrics.WriteGaugeUint64(w, series("breaking_change"), oneIf(r.Alarm))
 		metrics.WriteGaugeUint64(w, series("read_failing"), oneIf(r.Failing))

@@ -35,9 +35,8 @@ type monitor struct {
 	silence    *silence
 	metrics    *meters
 
-	// The loop reads these. synchronous says that Postgres's commits wait for pgcdc.
-	walEnd      atomic.Uint64
-	synchronous atomic.Bool
+	// The loop reads walEnd.
+	walEnd atomic.Uint64
 }
 
 func (m *monitor) look(ctx context.Context) error {
@@ -58,7 +57,6 @@ func (m *monitor) look(ctx context.Context) error {
 		m.silence.reset()
 		m.stream.SetSilence(usualSilence)
 	}
-	m.synchronous.Store(info.Standbys.Lists(postgres.ApplicationName))
 	m.walEnd.Store(uint64(info.End))
 	m.metrics.heldWAL.Set(float64(info.Held()))
 	m.metrics.lagBytes.Set(float64(max(int64(info.End-info.Confirmed), 0)))

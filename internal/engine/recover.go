@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"pgcdc/emit"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/engine/watch"
@@ -96,6 +97,9 @@ func (r *recovery) recover(ctx context.Context) error {
 		from = 0
 	}
 	options := slot.Options{Slot: r.cfg.Slot(), Publication: slot.Publication(r.db.Publication), From: from, Silence: r.silence}
+	if !r.cfg.LooksIntoValues() {
+		options.MaxValueBytes = emit.MaxTextBytes
+	}
 	if r.stream, err = conn.Start(ctx, options); err != nil {
 		return explainStream(err)
 	}

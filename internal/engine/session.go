@@ -6,12 +6,15 @@ import (
 	"slices"
 	"time"
 
-	"pgcdc/catalog"
 	"pgcdc/decode"
 	"pgcdc/internal/engine/backfill"
+	"pgcdc/internal/engine/lane"
 	"pgcdc/internal/engine/table"
 	"pgcdc/internal/engine/toast"
 	"pgcdc/internal/store/commit"
+	"pgcdc/internal/store/keyindex"
+	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
 	"pgcdc/slot"
 )
 
@@ -43,7 +46,7 @@ func (p *Pipeline) runSession(stop context.Context) error {
 		cfg: p.cfg, states: p.states, schemas: p.schemas, preflight: &p.preflight, gap: &p.gap,
 		silence: p.silence.limit(), life: ctx, onHold: func() { enter(holding) },
 	}
-	background := &tasks{ctx: ctx, fail: fail}
+	background, indexes := &tasks{ctx: ctx, fail: fail}, keyindex.New(p.cfg.Cache())
 	defer func() {
 		fail(context.Canceled)
 		// The slot goes first, since Postgres's shutdown may be waiting for it.
@@ -55,6 +58,7 @@ func (p *Pipeline) runSession(stop context.Context) error {
 			r.kafka.Close()
 		}
 		background.goroutines.Wait()
+		indexes.Close()
 		if r.db != nil {
 			go r.db.Close() // a connection to a silent server is slow to close
 		}
@@ -62,17 +66,25 @@ func (p *Pipeline) runSession(stop context.Context) error {
 	if err := r.recover(stop); err != nil {
 		return err
 	}
-	l, err := p.newLoop(ctx, &r.held)
+	lanes, largeValues := lane.NewSet(ctx, p.cfg.Cache()), toast.NewShared(ctx, p.cfg.Name, r.db, r.kafka, indexes)
+	l, err := p.newLoop(ctx, &r.held, indexes, lanes, largeValues)
 	if err != nil {
 		return err
 	}
 	slog.Info("streaming", "slot", p.cfg.Slot(), "from", r.writer.State().Checkpoint.Resume())
 	p.startTasks(background, &r.held, l)
+	background.every(time.Minute, func(context.Context) error {
+		indexes.Tidy(time.Now())
+		return nil
+	})
 	enter(streaming)
 	defer enter(holding)
 
 	err = l.run(ctx, stop)
-	background.goroutines.Go(l.backfills.Wait) // only now, when no more jobs can start
+	// Only now, when no more work can start.
+	background.goroutines.Go(lanes.Close)
+	background.goroutines.Go(largeValues.Wait)
+	background.goroutines.Go(l.backfills.Wait)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -82,10 +94,10 @@ func (p *Pipeline) runSession(stop context.Context) error {
 	return err
 }
 
-func (p *Pipeline) newLoop(ctx context.Context, h *held) (l *loop, err error) {
+func (p *Pipeline) newLoop(ctx context.Context, h *held, indexes *keyindex.Store, lanes *lane.Set, largeValues *toast.Shared) (l *loop, err error) {
 	l = &loop{
-		name: p.cfg.Name, stream: h.stream, decoder: &decode.Decoder{}, writer: h.writer, topics: h.topics, metrics: p.metrics,
-		events: make(chan event), backfills: backfill.NewScheduler(ctx, p.cfg, h.db, h.kafka, h.writer),
+		name: p.cfg.Name, stream: h.stream, decoder: &decode.Decoder{CompleteOnly: true}, lanes: lanes, writer: h.writer, topics: h.topics, metrics: p.metrics,
+		events: make(chan event), backfills: backfill.NewScheduler(ctx, p.cfg, h.db, h.kafka, indexes, h.writer),
 		catalog: &catalogPoller{db: h.db, watcher: h.watcher, metrics: p.metrics},
 		monitor: &monitor{
 			db: h.db, slot: p.cfg.Slot(), stream: h.stream, acknowledgeable: h.writer.Acknowledgeable,
@@ -95,13 +107,15 @@ func (p *Pipeline) newLoop(ctx context.Context, h *held) (l *loop, err error) {
 	l.tables, err = table.Load(ctx, table.Env{
 		Config: p.cfg, Release: p.release, SkipsFirstSnapshot: !p.cfg.Snapshot.Initial && p.gap.phase != recoveryDone,
 		Decoder: l.decoder, Writer: h.writer, Kafka: h.kafka, Topics: h.topics, Schemas: p.schemas,
-		Backfills: l.backfills, LargeValues: toast.NewCache(h.db), Knowledge: h.knowledge,
-		Synchronous: l.monitor.synchronous.Load, CountsOf: p.metrics.countsOf,
+		Backfills: l.backfills, LargeValues: largeValues, Knowledge: h.knowledge, Lanes: lanes, CountsOf: p.metrics.countsOf,
+		Sight: func(t *state.Table, source lane.Source, xid uint32) table.Sighter {
+			return newSighter(p.cfg, h.db, h.writer.State(), t, source, xid)
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
-	l.binder = &binder{ctx: ctx, cfg: p.cfg, db: h.db, decoder: l.decoder, tables: l.tables, state: h.writer.State(), resumed: h.writer.Resumed(), met: map[uint32]*catalog.Relation{}}
+	l.router = newRouter(p.cfg, h.db, l.decoder, l.tables, h.writer, lanes)
 	h.writer.SetHooks(commit.Hooks{Lagging: l.tables.Lagging, Committed: l.committed})
 	h.writer.RequestCommit() // of what the recovery has changed
 	return l, nil
@@ -119,8 +133,10 @@ func (p *Pipeline) startTasks(background *tasks, h *held, l *loop) {
 	background.every(cfg.WatchEvery, l.catalog.poll)
 	background.every(cfg.WatchEvery, (&topicWatcher{cfg: cfg, kafka: h.kafka, events: l.events}).look)
 	background.every(cfg.WatchEvery, (&expirer{cfg: cfg, db: h.db, kafka: h.kafka, events: l.events}).expire)
-	background.every(time.Minute, l.backfills.Tidy)
-	background.start((&requestReader{pipeline: cfg.Name, kafka: h.kafka, next: st.Checkpoint.Control, events: l.events}).follow)
+	background.start((&requestReader{
+		pipeline: cfg.Name, kafka: h.kafka, next: st.Checkpoint.Control, events: l.events,
+		beforeRetry: func(ctx context.Context) error { return h.topics.EnsureOwn(ctx, topics.DeadLettersSpec(cfg)) },
+	}).follow)
 	background.start(func(ctx context.Context) error {
 		select {
 		case <-h.stream.Failed():

@@ -99,7 +99,9 @@ type requestReader struct {
 	pipeline string
 	kafka    *kafka.Client
 	next     int64
-	events   chan<- event
+	// beforeRetry admits the topic of dead letters, so that the loop need not wait for that.
+	beforeRetry func(context.Context) error
+	events      chan<- event
 }
 
 func (r *requestReader) follow(ctx context.Context) error {
@@ -117,6 +119,11 @@ func (r *requestReader) follow(ctx context.Context) error {
 		if err := json.Unmarshal(record.Value, &request); err != nil || request.Format != requests.Format {
 			slog.Warn("ignoring a request that this release cannot read", "topic", topic, "offset", record.Offset)
 			request = requests.Request{}
+		}
+		if request.Action == requests.Retry {
+			if err := r.beforeRetry(ctx); err != nil {
+				return err
+			}
 		}
 		send(ctx, r.events, requestArrived{request, record.Offset})
 		return nil

@@ -116,6 +116,9 @@ func (m *Mapping) project(row record.Row, keyOnly bool) (_ record.Row, reasons [
 			*cell = record.NullCell()
 		case o.source < 0:
 			*cell = o.fallback
+		case row.Cells()[o.source].Opaque():
+			*cell = recalled(row.Cells()[o.source], i)
+			continue
 		default:
 			*cell = row.Cells()[o.source]
 		}

@@ -28,6 +28,9 @@ type condition struct {
 
 func (c *condition) holds(row record.Row) bool {
 	cell := row.Cells()[c.source]
+	if cell.Opaque() {
+		return true // as it did for the row's last record
+	}
 	_, inexact := cell.Exact()
 	null := !cell.HasValue() && !inexact
 	if !cell.Sent() || c.isNull != nil && *c.isNull != null || null && len(c.tests) > 0 {

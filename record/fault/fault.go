@@ -60,3 +60,12 @@ func Split(err error) (cause, fix string) {
 		rest = e.Cause
 	}
 }
+
+// OneLine gives an error's cause and fix for a place that shows one line.
+func OneLine(err error) string {
+	cause, fix := Split(err)
+	if fix == "" {
+		return cause
+	}
+	return cause + "; " + fix
+}

@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 )
 
-// checkCache only warns, since the pipeline may run on another machine or as another user.
-func (s *survey) checkCache() {
+// checkCache only warns, since a pipeline may never need its cache. remark ends the fix.
+func (s *survey) checkCache(remark string) {
 	if err := tryWriting(s.cfg.Cache()); err != nil {
 		s.add(Warning, "cache", fmt.Sprintf("cache_dir %s cannot be written to from here: %v", s.cfg.Cache(), err),
-			"set cache_dir to a folder that pgcdc run may write to; this is harmless if that runs on another machine or as another user")
+			"set cache_dir to a folder that pgcdc run may write to"+remark)
 	}
 }
 

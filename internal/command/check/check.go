@@ -20,7 +20,7 @@ func Run(ctx context.Context, cfg *config.Config, client *kafka.Client) Report {
 	s.checkCompaction(ctx)
 	s.checkGap(ctx)
 	s.checkDrift(ctx)
-	s.checkCache()
+	s.checkCache("; this is harmless if that runs on another machine or as another user")
 	return newReport(s.findings)
 }
 
@@ -30,6 +30,7 @@ func Run(ctx context.Context, cfg *config.Config, client *kafka.Client) Report {
 func Preflight(ctx context.Context, cfg *config.Config, client *kafka.Client) error {
 	s := inspect(ctx, cfg, client)
 	defer s.close(ctx)
+	s.checkCache("")
 	var failures []error
 	var blocking []string
 	for _, f := range s.findings {

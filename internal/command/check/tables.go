@@ -70,7 +70,7 @@ func (s *survey) checkTables() {
 		if len(t.Problems) > 0 {
 			continue
 		}
-		for _, p := range slices.Concat(t.Warnings, t.GeneratedWarnings(t.Name)) {
+		for _, p := range t.GeneratedWarnings(t.Name) {
 			s.add(Warning, string(p.Kind), p.Cause, p.Fix).about(t.Name)
 		}
 	}

@@ -34,13 +34,13 @@ type prefix struct {
 	routes   map[*catalog.Version]*emit.Route // by live version
 }
 
-func (p *prefix) write(_ context.Context, v *catalog.Version, changes []record.Change) error {
+func (p *prefix) write(ctx context.Context, v *catalog.Version, changes []record.Change) error {
 	route, err := p.route(v)
 	if err != nil {
 		return err
 	}
 	if changes[0].Op == record.Truncate && len(v.Key) > 0 {
-		return p.deleteAll(route, changes[0].Origin)
+		return p.deleteAll(ctx, route, changes[0].Origin)
 	}
 	return p.writer.Publish(route, changes)
 }
@@ -63,7 +63,7 @@ func (p *prefix) route(live *catalog.Version) (*emit.Route, error) {
 	return p.routes[live], nil
 }
 
-func (p *prefix) deleteAll(route *emit.Route, at record.Origin) error {
+func (p *prefix) deleteAll(ctx context.Context, route *emit.Route, at record.Origin) error {
 	t := p.state.Table(route.Table)
 	// The state knows where only the latest topic was emptied.
 	latest := route.Topic.Name == t.History.Latest().Topic
@@ -71,7 +71,20 @@ func (p *prefix) deleteAll(route *emit.Route, at record.Origin) error {
 	if latest {
 		from = t.Emptied
 	}
-	emptied, deleted, err := p.writer.DeleteAll(route, from, at)
+	// This commits as it goes, with the checkpoint still before the TRUNCATE. Run again
+	// after a crash, it finds only the keys that are left.
+	if err := p.writer.CommitNow(); err != nil {
+		return p.explain(err)
+	}
+	deleted := 0
+	scan := topics.Scan{Kafka: p.env.Kafka, Topic: route.Topic.Name, Codec: route.Codec, From: from, CacheDir: p.env.Config.Cache()}
+	emptied, err := scan.Keys(ctx, func(keys []record.Row) error {
+		deleted += len(keys)
+		if err := p.writer.Delete(route, keys, at); err != nil {
+			return err
+		}
+		return p.writer.MakeRoom()
+	})
 	if err != nil {
 		return p.explain(err)
 	}

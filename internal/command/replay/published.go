@@ -35,10 +35,7 @@ func (p *published) complete(ctx context.Context, m *mapping.Mapping, c *record.
 	if len(v.Key) == 0 {
 		return apply(m, []record.Change{*c})
 	}
-	key, err := publishedKey(m, c.After)
-	if err != nil {
-		return nil, err
-	}
+	key := m.PublishedKey(c.After)
 	row, found, err := p.find(ctx, v, key, c.Position)
 	if err != nil {
 		return nil, err
@@ -61,19 +58,9 @@ func (p *published) complete(ctx context.Context, m *mapping.Mapping, c *record.
 		mapped.Op, mapped.Before, mapped.KeyOnly = record.Delete, key, true
 	}
 	if c.Before.Exists() {
-		mapped.KeyOnly = true
-		mapped.Before, err = publishedKey(m, c.Before)
+		mapped.Before, mapped.KeyOnly = m.PublishedKey(c.Before), true
 	}
-	return []record.Change{mapped}, err
-}
-
-// publishedKey gives the old image that a delete of a row is published with.
-func publishedKey(m *mapping.Mapping, row record.Row) (record.Row, error) {
-	mapped, err := apply(m, []record.Change{{Op: record.Delete, Before: row.KeyOnly(m.Key), KeyOnly: true}})
-	if err != nil {
-		return record.Row{}, err
-	}
-	return mapped[0].Before.Clone(), nil
+	return []record.Change{mapped}, nil
 }
 
 // find gives the row that a key was left with at a position, and none if it was deleted.
@@ -98,11 +85,9 @@ func (p *published) find(ctx context.Context, v *catalog.Version, key record.Row
 }
 
 // wasLeftOut reports whether a missing record means that the filter or the contract left
-// the row out. That is certain only if the topic has retained all records since the start.
+// the row out, or that the pipeline left it to a backfill.
+// That is certain only if the topic has retained all records since the start.
 func (p *published) wasLeftOut(ctx context.Context, m *mapping.Mapping) (_ bool, err error) {
-	if !m.Selective() {
-		return false, nil
-	}
 	if p.boundary == nil {
 		if p.boundary, err = p.history.Boundary(ctx, p.out.contents.From); err != nil {
 			return false, err

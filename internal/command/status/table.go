@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -27,6 +28,10 @@ type Table struct {
 	WaitingKeys int `json:"waiting_keys,omitempty"`
 	// Behind is the table's own position, while its rows wait and other tables go on.
 	Behind *record.Position `json:"behind,omitempty"`
+	// LagSeconds is the age of the change there, if that is known.
+	LagSeconds float64 `json:"lag_seconds,omitempty"`
+	// Waits is what that change, or else a backfill, is waiting for.
+	Waits string `json:"waits_for,omitempty"`
 }
 
 // Copy is the progress of a backfill.
@@ -40,6 +45,12 @@ type Copy struct {
 func (r *Report) addTables(s *state.State) {
 	var unowned catalog.Unowned
 	note := r.warn
+	if slowed := s.Checkpoint.Slowed; slowed != "" {
+		r.warn("", slowed, "")
+	}
+	for _, b := range s.Checkpoint.Behind {
+		s.Table(b.Table) // one that waits for its first topic is not stored yet
+	}
 	for _, t := range s.Sorted() {
 		r.addTable(s, t)
 		for _, p := range t.Problems {
@@ -58,7 +69,7 @@ func (r *Report) addTables(s *state.State) {
 }
 
 func (r *Report) addTable(s *state.State, t *state.Table) {
-	row := Table{Table: t.Name.String(), State: t.Condition(), Alarm: t.Alarm, Stale: t.Stale.Reason, WaitingKeys: len(t.Keys)}
+	row := Table{Table: t.Name.String(), State: t.Condition(), Alarm: t.Alarm, Stale: t.Stale.Reason, WaitingKeys: len(t.Keys), Waits: t.Waits}
 	if v := t.History.Latest(); v != nil {
 		row.Version, row.Topic = v.Number, v.Topic
 	} else if t.Absent {
@@ -71,8 +82,12 @@ func (r *Report) addTable(s *state.State, t *state.Table) {
 		}
 	}
 	for _, b := range s.Checkpoint.Behind {
-		if b.Table == t.Name {
-			row.Behind = &b.Next
+		if b.Table != t.Name {
+			continue
+		}
+		row.Behind, row.Waits = &b.Next, cmp.Or(b.Waits, row.Waits)
+		if !b.Time.IsZero() {
+			row.LagSeconds = max(time.Since(b.Time).Seconds(), 0)
 		}
 	}
 	r.Tables = append(r.Tables, row)

@@ -85,7 +85,10 @@ func (t Table) notes(p screen.Palette) string {
 		notes = append(notes, screen.Count(t.WaitingKeys, "row")+" to read again")
 	}
 	if t.Behind != nil {
-		notes = append(notes, "waiting at "+t.Behind.String())
+		notes = append(notes, fmt.Sprintf("%s behind, at %s", duration(t.LagSeconds), t.Behind))
+	}
+	if t.Waits != "" {
+		notes = append(notes, p.Paint(screen.Yellow, "waits for "+screen.Safe(t.Waits)))
 	}
 	return strings.Join(notes, "; ")
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"pgcdc/catalog"
@@ -71,7 +72,7 @@ func (q *Queue) BeginAudit(now time.Time) bool {
 	if !q.auditDue(now) || q.scheduler.audits.busy > 0 {
 		return false
 	}
-	q.stored.Copy = &state.Copy{Repair: catalog.Everything("it is being audited"), Audit: true, Started: now.UTC()}
+	q.stored.Copy = &state.Copy{Repair: catalog.Repair{Reason: "it is being audited", All: true, Prune: true, Sound: true}, Audit: true, Started: now.UTC()}
 	return true
 }
 
@@ -84,7 +85,10 @@ func (q *Queue) Start(v Version, now time.Time) {
 			continue
 		}
 		pool.busy++
-		s := &source{tools: q.scheduler.tools, Version: v, poll: q.poll, limiter: pool.limiter, published: q.scheduler.writer.RequestCommit()}
+		s := &source{
+			tools: q.scheduler.tools, Version: v, poll: q.poll, limiter: pool.limiter, published: q.scheduler.writer.RequestCommit(),
+			patience: time.Second << q.outwaited, slowWriters: q.scheduler.slowWriters,
+		}
 		j := q.newJob(t, s, now)
 		q.running[j] = assignment{t, q.scheduler.run(q.stored.Name, j)}
 	}
@@ -132,7 +136,7 @@ func (q *Queue) newJob(t task, s *source, now time.Time) job {
 	case t.kind == planCopy:
 		return &planJob{s, stored.Copy.Repair, q.scheduler.workersFor(t).limit}
 	case t.kind == sweepTopic:
-		return newSweepJob(s, stored.Copy)
+		return newSweepJob(s, stored)
 	case q.poll == nil && q.keyed():
 		return newPartJob(s, stored.Copy, t.part)
 	}
@@ -166,22 +170,35 @@ func (q *Queue) Fail(f Failure) (changed bool) {
 		c.Start, c.Parts, c.Rows = nil, nil, 0
 		return true
 	}
+	if open, is := errors.AsType[openWriters](f.err); is {
+		if open.waited {
+			// Transactions that overlap without end are outlasted by a longer wait.
+			const maxDoublings, remembered = 8, 1000
+			slow := q.scheduler.slowWriters
+			q.outwaited, q.scheduler.slowWriters = min(q.outwaited+1, maxDoublings), slices.Concat(slow[max(len(slow)-remembered, 0):], open.xids)
+		}
+		return q.wait(open.Error())
+	}
 	if errors.Is(f.err, errChanged) || postgres.Busy(f.err) {
-		slog.Info("a read waits for a migration", "table", f.Table, "reason", f.err)
-		q.retryAt = time.Now().Add(time.Second)
-		return false
+		return q.wait("a migration: " + f.err.Error())
 	}
 	if fix, found := postgres.UntranslatableFix(f.err, f.Table.String()); found {
 		f.err = fault.Advise(fmt.Errorf("%w: %w", postgres.ErrUntranslatable, f.err),
 			fix+" the copy then goes on. If the replica identity includes that column, the UPDATE stops the stream; then start with pgcdc run --recover")
 	}
 	slog.Warn("a read failed, and will be tried again", "table", f.Table, "error", f.err)
-	failure, fix := fault.Split(f.err)
-	if fix != "" {
-		failure += "; " + fix // it is shown on one line
-	}
+	failure := fault.OneLine(f.err)
 	changed = q.stored.Failure != failure
 	q.stored.Failure, q.retryAt = failure, time.Now().Add(5*time.Second)
+	return changed
+}
+
+// wait has the queue try again soon, and reports whether it waits for something new.
+func (q *Queue) wait(what string) (changed bool) {
+	if changed = q.stored.Waits != what; changed {
+		slog.Info("a read waits for "+what, "table", q.stored.Name)
+	}
+	q.stored.Waits, q.retryAt = what, time.Now().Add(time.Second)
 	return changed
 }
 

@@ -13,9 +13,10 @@ import (
 
 // A chunk is bounded in memory and in the time for which its transaction is open.
 const (
-	chunkBytes     = 5 << 20
-	chunkTime      = 500 * time.Millisecond
-	firstChunkRows = 64
+	chunkBytes       = 5 << 20
+	sharedChunkBytes = 512 << 10
+	chunkTime        = 500 * time.Millisecond
+	firstChunkRows   = 64
 )
 
 // chunk is rows read in one transaction.
@@ -25,8 +26,8 @@ type chunk struct {
 	// extras has, for each row, the text of a column that follows the target's.
 	extras [][]byte
 	// overflowed says that the query had more rows than fit.
-	overflowed bool
-	size       int
+	overflowed     bool
+	size, capacity int
 	// published, if set, is closed once the changes that its job had observed by the
 	// turn of that number are committed. The loop sets both when it gives the chunk back.
 	published <-chan struct{}
@@ -54,7 +55,7 @@ func (ch *chunk) add(target *decode.Target, values [][]byte) error {
 	return err
 }
 
-func (ch *chunk) full() bool { return ch.size >= chunkBytes }
+func (ch *chunk) full() bool { return ch.size >= ch.capacity }
 
 // chunker reads chunks, and learns how many rows make one. Two are in use at a
 // time: one being read, and one waiting for its watermark.
@@ -80,7 +81,17 @@ func (c *chunker) next(ctx context.Context) (*chunk, error) {
 			return nil, err
 		}
 	}
-	return receive(ctx, c.free)
+	ch, err := receive(ctx, c.free)
+	if err != nil {
+		return nil, err
+	}
+	ch.capacity = chunkBytes
+	if c.source.sharing.Load() {
+		// A far server costs each chunk several round trips, and delays the stream's rows in any case.
+		const near = 4 * time.Millisecond
+		ch.capacity = min(sharedChunkBytes*max(int(c.source.opening/near), 1), chunkBytes)
+	}
+	return ch, nil
 }
 
 // fill runs a query, and keeps as many of its rows as fit.
@@ -107,7 +118,7 @@ func (c *chunker) measure(ch *chunk, read func(add postgres.Each) error) error {
 	})
 	if len(ch.rows) > 0 {
 		// Growth is gradual, since rows past the bound are read and thrown away.
-		fill := max(float64(ch.size)/(0.8*chunkBytes), float64(time.Since(start))/float64(chunkTime))
+		fill := max(float64(ch.size)/(0.8*float64(ch.capacity)), float64(time.Since(start))/float64(chunkTime))
 		if shortAndQuick := fill < 1 && len(ch.rows) < c.limit; !shortAndQuick {
 			c.limit = max(min(int(float64(len(ch.rows))/fill), 4*c.limit), 1)
 		}

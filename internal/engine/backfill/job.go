@@ -2,6 +2,8 @@ package backfill
 
 import (
 	"context"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -30,14 +32,8 @@ type tools struct {
 	kafka      *kafka.Client
 	watermarks *postgres.Watermarks[*Step]
 	indexes    *keyindex.Store
-	wake       chan struct{}
-}
-
-func (t *tools) wakeLoop() {
-	select {
-	case t.wake <- struct{}{}:
-	default:
-	}
+	// sharing is as in [Scheduler.Share].
+	sharing atomic.Bool
 }
 
 // Version is the version of a table that jobs read.
@@ -60,10 +56,15 @@ type source struct {
 	// published is closed once all that the loop published before the job began
 	// has been committed.
 	published <-chan struct{}
+	// patience is how long it waits for open transactions, unless they are among slowWriters.
+	patience    time.Duration
+	slowWriters []uint32
 
 	// The table as the job last read it, on its own goroutine.
 	seen  *catalog.Table
 	stamp string
+	// opening is the least time that it has taken to begin a read.
+	opening time.Duration
 }
 
 func (s *source) version() *catalog.Version { return s.Mapping.Version }

@@ -44,8 +44,7 @@ func (j *keylessJob) Run(ctx context.Context) error {
 		if _, err := v.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
 			return err
 		}
-		rows := &keylessRows{job: j, snapshot: v.snapshot, chunks: make(chan *chunk, 1), chunker: newChunker(j.source)}
-		defer j.wakeLoop()
+		rows := &KeylessRows{job: j, snapshot: v.snapshot, chunks: make(chan *chunk, 1), chunker: newChunker(j.source)}
 		defer close(rows.chunks)
 		// The watermark has to commit while the view and its lock are still held.
 		rows.err = pgx.BeginFunc(ctx, j.db, func(tx pgx.Tx) error {
@@ -58,14 +57,13 @@ func (j *keylessJob) Run(ctx context.Context) error {
 	})
 }
 
-func (j *keylessJob) readAll(ctx context.Context, v view, rows *keylessRows) error {
+func (j *keylessJob) readAll(ctx context.Context, v view, rows *KeylessRows) error {
 	target := j.Mapping.Target
 	var ch *chunk
 	send := func() error {
 		select {
 		case rows.chunks <- ch:
 			ch = nil
-			j.wakeLoop()
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
@@ -90,20 +88,23 @@ func (j *keylessJob) readAll(ctx context.Context, v view, rows *keylessRows) err
 	return send()
 }
 
-// keylessRows hands a keyless table's rows from its job to the loop.
-type keylessRows struct {
+// KeylessRows hands a keyless table's rows from its job to the loop.
+type KeylessRows struct {
 	job      *keylessJob
 	snapshot postgres.Snapshot
 	chunker  *chunker
 	chunks   chan *chunk
 	err      error // set before chunks is closed
+	// awaited is nil at the end.
+	awaited *chunk
+
 	// removed counts, by content, the rows that the read sees and that are gone by the watermark.
 	removed map[string]int
 }
 
 // catchUp is called at the watermark. It returns the rows that transactions unseen by
 // the read have added by then, and notes those that they have removed.
-func (k *keylessRows) catchUp() (added []record.Row) {
+func (k *KeylessRows) catchUp() (added []record.Row) {
 	k.removed = map[string]int{}
 	for _, c := range k.job.since {
 		if k.snapshot.Sees(c.XID) {
@@ -120,20 +121,13 @@ func (k *keylessRows) catchUp() (added []record.Row) {
 	return k.surviving(added)
 }
 
-// next returns a nil chunk at the end.
-func (k *keylessRows) next(wait bool) (ch *chunk, ready bool) {
-	if wait {
-		return <-k.chunks, true
-	}
-	select {
-	case ch = <-k.chunks:
-		return ch, true
-	default:
-		return nil, false
-	}
+// Await waits for the next rows, or the end. Any goroutine may call it.
+func (k *KeylessRows) Await(ctx context.Context) (err error) {
+	k.awaited, err = receive(ctx, k.chunks)
+	return err
 }
 
-func (k *keylessRows) surviving(rows []record.Row) []record.Row {
+func (k *KeylessRows) surviving(rows []record.Row) []record.Row {
 	if len(k.removed) == 0 {
 		return rows
 	}

@@ -3,6 +3,7 @@ package backfill
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"pgcdc/catalog"
@@ -18,7 +19,7 @@ const (
 )
 
 // Queue is the backfills of one table: what is to be read, and the jobs that read it.
-// It keeps Copy, Queued, Stale, Keys, Poll, Compared and Failure of the table's state, so that
+// It keeps Copy, Queued, Stale, Keys, Poll, Compared, Failure and Waits of the table's state, so that
 // any job can be dropped and started again from there. Its caller has them saved.
 type Queue struct {
 	scheduler *Scheduler
@@ -27,10 +28,12 @@ type Queue struct {
 
 	running map[job]assignment
 	// keyless is set while a keyless table's snapshot is being handed over.
-	keyless  *keylessRows
+	keyless  *KeylessRows
 	lookback *lookback
 	retryAt  time.Time
 	nextPoll time.Time
+	// outwaited counts the jobs in a row whose patience open transactions have outlasted.
+	outwaited int
 }
 
 // NewQueue makes a table's queue. poll is set for a source that has no WAL.
@@ -51,6 +54,10 @@ func (q *Queue) Schedule(r catalog.Repair) {
 	}
 	q.Stop()
 	r.Resend = r.Resend || t.Copy != nil && t.Copy.Resend // whoever asked for every row still wants them
+	if r.All {
+		// It takes over what the others had to correct.
+		r.Sound = r.Sound && !(t.Backfilling() && t.Copy.Unsound()) && !t.Queued.Unsound() && !t.Stale.Unsound() && !slices.ContainsFunc(t.Keys, state.Key.Outdated)
+	}
 	t.Copy, q.retryAt = &state.Copy{Repair: r, Started: time.Now().UTC()}, time.Time{}
 	if r.All {
 		t.Queued, t.Stale, t.Keys = catalog.Repair{}, catalog.Repair{}, nil
@@ -64,7 +71,7 @@ func (q *Queue) Postpone(r catalog.Repair) {
 	t.Stale = t.Stale.And(r)
 	if t.Copy != nil && t.Copy.Audit {
 		q.Stop()
-		t.Copy = nil
+		t.Copy, t.Waits = nil, ""
 	}
 }
 
@@ -78,15 +85,18 @@ func (q *Queue) AddKeys(keys []state.Key) (instead catalog.Repair) {
 		}
 	}
 	many := catalog.Everything("many of its rows have to be read again")
+	many.Sound = !slices.ContainsFunc(keys, state.Key.Outdated)
 	switch {
 	case t.Queued.All:
+		t.Queued.Sound = t.Queued.Sound && many.Sound
 	case size <= maxQueuedKeyBytes && q.keyed():
 		t.Keys = append(t.Keys, keys...)
 	case !t.Backfilling():
 		return many
 	case t.Copy.All && t.Copy.Stage() == state.Planning: // it has yet to read anything
+		t.Copy.Sound = t.Copy.Sound && many.Sound
 	default:
-		t.Queued = many // starting again might never finish
+		t.Queued = t.Queued.And(many) // starting again might never finish
 	}
 	return catalog.Repair{}
 }
@@ -95,7 +105,7 @@ func (q *Queue) AddKeys(keys []state.Key) (instead catalog.Repair) {
 func (q *Queue) Clear() {
 	q.Stop()
 	t := q.stored
-	t.Copy, t.Queued, t.Stale, t.Keys = nil, catalog.Repair{}, catalog.Repair{}, nil
+	t.Copy, t.Queued, t.Stale, t.Keys, t.Waits = nil, catalog.Repair{}, catalog.Repair{}, nil, ""
 }
 
 // finishCopy ends a backfill that has nothing left to read or sweep, and starts the next.

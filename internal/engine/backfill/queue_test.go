@@ -18,7 +18,7 @@ import (
 
 func newKeyedQueue(t *testing.T) *Queue {
 	stored := &state.Table{Name: sketch.Name, History: catalog.History{{Key: []catalog.KeyField{{Field: "id"}}}}}
-	return NewScheduler(t.Context(), config.Default(), nil, nil, nil).NewQueue(stored, nil)
+	return NewScheduler(t.Context(), config.Default(), nil, nil, nil, nil).NewQueue(stored, nil)
 }
 
 // next assigns the queue's first task to a job that never runs, and returns a step of it.

@@ -34,6 +34,8 @@ type Scheduler struct {
 	auditEvery          time.Duration
 	failures            chan Failure
 	goroutines          sync.WaitGroup
+	// slowWriters are transactions that a job has waited for in vain.
+	slowWriters []uint32
 }
 
 type workers struct {
@@ -49,14 +51,14 @@ type Failure struct {
 }
 
 // NewScheduler makes a scheduler whose jobs end with ctx.
-func NewScheduler(ctx context.Context, cfg *config.Config, db *postgres.DB, client *kafka.Client, writer *commit.Writer) *Scheduler {
+func NewScheduler(ctx context.Context, cfg *config.Config, db *postgres.DB, client *kafka.Client, indexes *keyindex.Store, writer *commit.Writer) *Scheduler {
 	limiter := limitTo(cfg.Snapshot.Rate)
 	return &Scheduler{
 		ctx: ctx, writer: writer, failures: make(chan Failure), auditEvery: cfg.AuditEvery,
 		long: workers{limit: cfg.Snapshot.Workers, limiter: limiter}, short: workers{limit: maxShortJobs, limiter: limiter},
 		audits: workers{limit: 1, limiter: limitTo(min(cmp.Or(cfg.Snapshot.Rate, auditRate), auditRate))},
 		tools: &tools{
-			db: db, kafka: client, watermarks: postgres.NewWatermarks[*Step](), indexes: keyindex.New(cfg.Cache()), wake: make(chan struct{}, 1),
+			db: db, kafka: client, watermarks: postgres.NewWatermarks[*Step](), indexes: indexes,
 		},
 	}
 }
@@ -77,20 +79,16 @@ func (s *Scheduler) Claim(prefix, content string) (*Step, bool) {
 // Failures delivers the jobs that have failed.
 func (s *Scheduler) Failures() <-chan Failure { return s.failures }
 
-// RowsReady signals that [Queue.NextKeyless] has rows for some table.
-func (s *Scheduler) RowsReady() <-chan struct{} { return s.tools.wake }
-
-// Tidy frees what the key index takes while no job needs it. Any goroutine may call it.
-func (s *Scheduler) Tidy(context.Context) error {
-	s.tools.indexes.Tidy(time.Now())
-	return nil
+// Share has tables and topics read in small pieces, or in the usual ones. Rows of the stream
+// wait for a piece that is being published, and compete with the rest for the processors.
+func (s *Scheduler) Share(share bool) {
+	s.tools.sharing.Store(share)
+	s.tools.indexes.Share(share)
+	s.tools.kafka.Share(share)
 }
 
 // Wait returns once the context has ended every job. Nothing may be called after it.
-func (s *Scheduler) Wait() {
-	s.goroutines.Wait()
-	s.tools.indexes.Close()
-}
+func (s *Scheduler) Wait() { s.goroutines.Wait() }
 
 func (s *Scheduler) workersFor(t task) *workers {
 	switch {

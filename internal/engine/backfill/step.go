@@ -66,7 +66,7 @@ type (
 		backfill, last bool
 	}
 	// keylessBegun says that a keyless table's snapshot follows.
-	keylessBegun struct{ rows *keylessRows }
+	keylessBegun struct{ rows *KeylessRows }
 	// goneFound has keys that the topic holds and the table does not.
 	goneFound struct {
 		sweep *sweepJob
@@ -102,9 +102,9 @@ func (r read) output() Output {
 // Output is what a step publishes, at its watermark's position. It must go into the
 // same Kafka transaction as the table's state.
 type Output struct {
-	// StartsOver says that a keyless table's snapshot begins here. The rest of it comes
-	// from [Queue.NextKeyless], and the table's later changes must wait for that.
-	StartsOver bool
+	// Keyless is set where a keyless table's snapshot begins. The rest of it comes from
+	// [Queue.TakeKeyless], and the table's later changes must wait for that.
+	Keyless *KeylessRows
 	// Rows are rows of the mapping's target.
 	Rows []record.Row
 	// Gone are keys of the codec, to be deleted.
@@ -151,7 +151,7 @@ func (q *Queue) Apply(step *Step) (out Output) {
 		out, last = q.notePoll(r), r.last
 	case keylessBegun:
 		q.keyless = r.rows
-		out = Output{StartsOver: true, Rows: r.rows.catchUp()}
+		out = Output{Keyless: r.rows, Rows: r.rows.catchUp()}
 	case goneFound:
 		out = q.noteSent(Output{Gone: r.sweep.confirm(r.keys)}, 0, state.Receipt{})
 	case swept:
@@ -205,7 +205,7 @@ func (q *Queue) notePoll(r polled) Output {
 }
 
 func (q *Queue) succeeded(j job, last bool) {
-	q.stored.Failure = ""
+	q.stored.Failure, q.stored.Waits, q.outwaited = "", "", 0
 	if last {
 		q.end(j)
 		q.finishCopy()
@@ -215,22 +215,19 @@ func (q *Queue) succeeded(j job, last bool) {
 // InKeyless reports whether a keyless table's snapshot has begun and not ended.
 func (q *Queue) InKeyless() bool { return q.keyless != nil }
 
-// NextKeyless returns more of a keyless table's snapshot. Without wait, it reports
-// false if no rows are ready. The last output is empty, also if the read has failed.
-func (q *Queue) NextKeyless(wait bool) (out Output, ready bool) {
-	rows, t := q.keyless, q.stored
-	ch, ready := rows.next(wait)
-	switch {
-	case !ready:
+// TakeKeyless returns the rows that [KeylessRows.Await] has waited for. It reports false, with
+// an empty output, once the snapshot has ended, failed or been dropped.
+func (q *Queue) TakeKeyless(rows *KeylessRows) (out Output, more bool) {
+	switch ch := rows.awaited; {
+	case q.keyless != rows:
 	case ch != nil:
 		q.succeeded(rows.job, false)
-		q.scheduler.tools.wakeLoop() // a caller that takes one chunk at a time comes back for the next
-		out = q.noteSent(Output{Rows: rows.surviving(ch.rows), chunk: ch}, len(ch.rows), state.Receipt{})
+		return q.noteSent(Output{Rows: rows.surviving(ch.rows), chunk: ch}, len(ch.rows), state.Receipt{}), true
 	case rows.err != nil:
-		q.Fail(Failure{t.Name, rows.job, rows.err})
+		q.Fail(Failure{q.stored.Name, rows.job, rows.err})
 	default:
-		t.Copy.Parts = nil
+		q.stored.Copy.Parts = nil
 		q.succeeded(rows.job, true)
 	}
-	return out, ready
+	return out, false
 }

@@ -16,6 +16,10 @@ const touchedBits = 1 << 23
 type sweepJob struct {
 	*source
 	copy state.Copy
+	// A row whose change was withheld may have moved past the read, and has no new record. Its
+	// key is among outdated, or else a backfill is queued that makes this sweep needless.
+	outdated   state.KeySet
+	superseded bool
 	// turns bounds the steps that wait for their watermarks.
 	turns chan struct{}
 
@@ -27,8 +31,8 @@ type sweepJob struct {
 	vetoed  bool
 }
 
-func newSweepJob(s *source, c *state.Copy) job {
-	j := &sweepJob{source: s, copy: *c, turns: make(chan struct{}, 2), seed: maphash.MakeSeed()}
+func newSweepJob(s *source, t *state.Table) job {
+	j := &sweepJob{source: s, copy: *t.Copy, outdated: t.OutdatedKeys(), superseded: t.Queued.All && t.Queued.Unsound(), turns: make(chan struct{}, 2), seed: maphash.MakeSeed()}
 	for range cap(j.turns) {
 		j.turns <- struct{}{}
 	}
@@ -57,6 +61,9 @@ func (j *sweepJob) place(row record.Row, key []int) (word, bit uint64) {
 }
 
 func (j *sweepJob) Run(ctx context.Context) error {
+	if j.superseded {
+		return j.stepAlone(ctx, j, swept{j})
+	}
 	index, err := j.currentIndex(ctx, &j.copy)
 	if err != nil {
 		return err
@@ -80,7 +87,7 @@ func (j *sweepJob) confirm(keys []record.Row) []record.Row {
 	j.turns <- struct{}{}
 	return slices.DeleteFunc(keys, func(key record.Row) bool {
 		word, bit := j.place(key, j.Route.Codec.Key())
-		touched := j.touched != nil && j.touched[word]&bit != 0
+		touched := j.touched != nil && j.touched[word]&bit != 0 || len(j.outdated) > 0 && j.outdated.Has(key.Texts(j.Route.Codec.Key()))
 		j.vetoed = j.vetoed || touched
 		return touched
 	})

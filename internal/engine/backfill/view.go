@@ -1,11 +1,13 @@
 package backfill
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"log/slog"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -40,7 +42,9 @@ func (s *source) read(ctx context.Context, work func(view) error) error {
 	if s.poll == nil {
 		lock.Names = []record.Table{s.version().Table}
 	}
+	start := time.Now()
 	return s.db.Locked(ctx, lock, func(r postgres.Read) error {
+		s.opening = min(time.Since(start), cmp.Or(s.opening, time.Hour))
 		v := view{Tx: r.Tx, snapshot: r.Snapshot}
 		if err := s.inspect(ctx, &v, r.Stamp); err != nil {
 			return err
@@ -79,26 +83,39 @@ func (s *source) stepAlone(ctx context.Context, j job, r result) error {
 	return pgx.BeginFunc(ctx, s.db, func(tx pgx.Tx) error { return s.step(ctx, view{Tx: tx}, j, r) })
 }
 
+// openWriters ends a job that would have to wait long, so that other tables can have its worker.
+type openWriters struct {
+	xids []uint32
+	// waited says that it has used up its patience.
+	waited bool
+}
+
+func (w openWriters) Error() string {
+	return "open transactions that write to the table: " + strings.Trim(fmt.Sprint(w.xids[:min(len(w.xids), 5)]), "[]")
+}
+
 // awaitWriters waits for the transactions that are writing to the table now.
 // Afterwards, every change streamed before the call is visible.
 func (s *source) awaitWriters(ctx context.Context) error {
 	var waiting []uint32
-	told := false
-	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+	start := time.Now()
+	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		writers, err := s.db.Writers(ctx, s.Fingerprint.Relations())
 		if err != nil {
 			return err
 		}
-		now := slices.Concat(slices.Collect(maps.Values(writers))...)
+		now := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(writers))...))))
 		if waiting == nil {
 			waiting = now
 		}
 		if waiting = slices.DeleteFunc(waiting, func(xid uint32) bool { return !slices.Contains(now, xid) }); len(waiting) == 0 {
 			return nil
 		}
-		if pause == time.Second && !told {
-			slog.Info("a read waits for open transactions that write to the table", "table", s.version().Table, "transactions", waiting)
-			told = true
+		if slow := slices.DeleteFunc(slices.Clone(waiting), func(xid uint32) bool { return !slices.Contains(s.slowWriters, xid) }); len(slow) > 0 {
+			return openWriters{xids: slow}
+		}
+		if time.Since(start) > s.patience {
+			return openWriters{waiting, true}
 		}
 		if _, err := receive(ctx, time.After(pause)); err != nil {
 			return err

@@ -1,12 +1,12 @@
 package table
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"time"
 
 	"pgcdc/catalog"
-	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/engine/backfill"
 	"pgcdc/internal/engine/watch"
@@ -16,10 +16,35 @@ import (
 	"pgcdc/record"
 )
 
+// Tick does what is due: it starts the jobs that the tables call for, and keeps their key indexes.
+func (s *Set) Tick(now time.Time) {
+	if s.env.flowed {
+		s.env.flowed, s.env.flowedAt = false, now
+	}
+	for _, t := range s.ordered {
+		if t.active != nil {
+			t.active.filler.KeepIndex(now)
+		}
+		if t.backfills.Busy() && t.stalled(now) {
+			t.backfills.Stop() // its jobs would keep their workers from other tables
+		}
+	}
+	s.StartBackfills(now)
+}
+
+// Flowing reports whether any table's rows have lately been published as they came.
+func (s *Set) Flowing(now time.Time) bool { return now.Sub(s.env.flowedAt) < 2*time.Second }
+
+// stalled reports whether the table's lane has long been waiting for something other than a backfill.
+func (t *Table) stalled(now time.Time) bool {
+	wait := t.lane.Waiting()
+	return wait.For != "" && now.Sub(wait.Since) > 10*time.Second && !t.backfills.InKeyless()
+}
+
 // StartBackfills starts the jobs that the tables call for, as far as there are workers.
 func (s *Set) StartBackfills(now time.Time) {
 	for _, t := range s.ordered {
-		if !t.backfills.HasWork(now) || t.Phase() != Confirmed {
+		if !t.backfills.HasWork(now) || t.Phase() != Confirmed || t.stalled(now) {
 			continue
 		}
 		if periodic := t.backfills.Periodic(now); periodic.Needed() {
@@ -41,29 +66,37 @@ func (s *Set) BackfillFailed(f backfill.Failure) {
 	}
 }
 
-// ApplyStep publishes what a backfill has read, at its watermark.
-func (s *Set) ApplyStep(step *backfill.Step, at record.Origin) error {
-	t := s.byName[step.Table]
-	if t == nil || !t.backfills.Wants(step) {
+// ApplyStep has a table publish what a backfill has read, at its watermark.
+func (s *Set) ApplyStep(step *backfill.Step, at record.Origin) {
+	if t := s.byName[step.Table]; t != nil && t.backfills.Wants(step) {
+		t.do(at, func() error {
+			err := t.applyStep(step, at)
+			s.StartBackfills(time.Now())
+			return err
+		})
+	}
+}
+
+func (t *Table) applyStep(step *backfill.Step, at record.Origin) error {
+	// The step's job may have been dropped by the time of each of these.
+	if !t.backfills.Wants(step) {
 		return nil
 	}
-	// Each of these two may drop the step's job.
-	if err := t.drain(); err != nil || !t.backfills.Wants(step) {
+	if err := t.observeIfChanged(step.Seen, at); err != nil {
 		return err
 	}
-	if err := t.observeIfChanged(step.Seen, at); err != nil || !t.backfills.Wants(step) {
+	if err := t.lane.Turn(); err != nil || !t.backfills.Wants(step) {
 		return err
 	}
 	out := t.backfills.Apply(step)
-	if !out.StartsOver {
+	if out.Keyless == nil {
 		return t.publishOutput(out, &at)
 	}
 	if err := t.publishTruncate(at); err != nil {
 		return err
 	}
 	at.Position.Ordinal++
-	t.keylessNext, t.env.undrained[t] = at, true
-	return t.publishOutput(out, &t.keylessNext)
+	return t.publishKeyless(out, at)
 }
 
 // observeIfChanged applies a migration that a job has seen before the watcher has.
@@ -80,19 +113,17 @@ func (t *Table) observeIfChanged(seen *catalog.Table, at record.Origin) error {
 	return t.observe(watch.Finding{Name: t.Name(), Table: seen}, at)
 }
 
-// publishKeyless publishes more of a keyless table's snapshot. Unless forced it takes
-// one chunk, and then lets other tables have their turn.
-func (t *Table) publishKeyless(force bool) error {
-	for t.backfills.InKeyless() {
-		out, ready := t.backfills.NextKeyless(force)
-		if !ready {
-			return nil
+// publishKeyless publishes a keyless table's snapshot, which its later changes wait for.
+func (t *Table) publishKeyless(out backfill.Output, at record.Origin) error {
+	t.lane.Pass() // after a crash, the snapshot starts again at another watermark
+	for rows, more := out.Keyless, true; ; out, more = t.backfills.TakeKeyless(rows) {
+		if err := t.publishOutput(out, &at); err != nil || !more {
+			return err
 		}
-		if err := t.publishOutput(out, &t.keylessNext); err != nil || !force {
+		if err := cmp.Or(t.lane.Await("its snapshot", rows.Await), t.lane.Turn()); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
 // publishOutput adds a step's rows to the transaction that saves its progress. After
@@ -118,20 +149,14 @@ func (t *Table) publishOutput(out backfill.Output, at *record.Origin) error {
 	}
 	out.Release()
 	t.markChanged()
-	return t.env.Writer.MakeRoom()
+	return nil
 }
 
 // repair schedules what a migration calls for, unless a person is to choose the time.
-func (t *Table) repair(d migration.Decision) error {
+func (t *Table) repair(d migration.Decision, topicUsed bool) {
 	underWay := t.stored.Backfilling()
-	if d.SweepIfUsed && !underWay {
-		spans, err := t.env.Kafka.Offsets(t.env.ctx, t.Latest().Topic)
-		if err != nil {
-			return err
-		}
-		if slices.ContainsFunc(spans, func(span kafka.Span) bool { return span.End > 0 }) {
-			t.schedule(catalog.Repair{Reason: "it is new", Prune: true})
-		}
+	if topicUsed && !underWay {
+		t.schedule(catalog.Repair{Reason: "it is new", Prune: true})
 	}
 	switch {
 	case !d.Repair.Needed():
@@ -140,15 +165,16 @@ func (t *Table) repair(d migration.Decision) error {
 	default:
 		slog.Warn("the table's topic is stale", "table", t.Name(), "reason", d.Repair.Reason, "fix", "pgcdc snapshot "+t.Name().Argument())
 		t.backfills.Postpone(d.Repair)
-		t.dropCachedValues()
+		t.active.filler.DropCached()
 		t.markChanged()
 	}
-	return nil
 }
 
 func (t *Table) schedule(r catalog.Repair) {
 	t.backfills.Schedule(r)
-	t.dropCachedValues()
+	if r.Unsound() {
+		t.active.filler.DropCached()
+	}
 	t.markChanged()
 }
 

@@ -3,8 +3,9 @@
 //
 // A [Table] keeps three rules by itself, so that its callers need not:
 //
-//   - It drains. Before anything is placed at a position, such as a new version, a
-//     backfill's step or a TRUNCATE, all of the table's earlier rows are published.
+//   - It keeps order. Complete rows are published as they are decoded while its lane is empty.
+//     All else goes through the lane: a new version, a backfill's step, a TRUNCATE, a row
+//     that lacks a large value, and every row after any of those.
 //   - It marks. Whatever changes its state is saved with the next commit, and shown to
 //     the catalog watcher.
 //   - It invalidates. Whenever rows are passed over or may have changed with no event,

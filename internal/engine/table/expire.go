@@ -20,7 +20,7 @@ func (s *Set) Expired(horizon record.LSN) map[record.Table][]string {
 		}
 		// An earlier release gave no date, and after a gap LSNs can be used again.
 		undated := t.stored.GoneAt == 0 || t.stored.GoneAt > s.env.Writer.Next().Commit
-		if !s.env.undrained[t] && (t.active != nil || undated) {
+		if t.lane.Idle() && (t.active != nil || undated) {
 			t.retire()
 		}
 		if t.expired(horizon) {
@@ -34,7 +34,7 @@ func (s *Set) Expired(horizon record.LSN) map[record.Table][]string {
 // false for one that has been back since it was listed, and so is gone since a later LSN.
 func (s *Set) RemoveIfExpired(name record.Table, horizon record.LSN) (removed bool) {
 	t, env := s.byName[name], s.env
-	if t == nil || !t.expired(horizon) {
+	if t == nil || !t.lane.Idle() || t.Held() || !t.expired(horizon) {
 		return false
 	}
 	slog.Info("a gone table has no history left, and leaves the state", "table", name)

@@ -1,9 +1,12 @@
 package table
 
 import (
+	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
+	"sync"
 
 	"pgcdc/catalog"
 	"pgcdc/emit/kafka"
@@ -14,31 +17,35 @@ import (
 	"pgcdc/record"
 )
 
-// ApplyFindings applies what the catalog said of some tables at a watermark.
-func (s *Set) ApplyFindings(findings []watch.Finding, at record.Origin) error {
-	if err := s.reserveTopics(findings); err != nil {
-		return err
-	}
+// ApplyFindings has tables apply what the catalog said of them at a watermark.
+func (s *Set) ApplyFindings(findings []watch.Finding, at record.Origin) {
+	makeTopics := s.reserveTopics(findings)
 	s.logUnowned(findings)
 	for _, f := range findings {
-		if err := s.Get(f.Name).observe(f, at); err != nil {
-			return err
-		}
-		s.env.Knowledge.Applied(f.Name)
+		t := s.Get(f.Name)
+		t.partitioned = t.partitioned || f.Table != nil && f.Table.Partitioned
+		t.do(at, func() error {
+			defer s.env.Knowledge.Applied(f.Name)
+			if s.env.reserved[f.Name] != "" {
+				if err := t.lane.Await("its topic", makeTopics); err != nil {
+					return err
+				}
+			}
+			return t.observe(f, at)
+		})
 	}
-	s.env.Decoder.Unbind(nil) // a relation that was passed over may have a table now
-	return s.env.Writer.MakeRoom()
 }
 
-// reserveTopics makes the topics of many new tables with one request.
-func (s *Set) reserveTopics(findings []watch.Finding) error {
+// reserveTopics names the topics of new tables, and returns work that makes them all with one
+// request. Each table then sees to its own topic, so the work ignores a failure.
+func (s *Set) reserveTopics(findings []watch.Finding) (makeTopics func(context.Context) error) {
 	env := s.env
 	var specs []kafka.TopicSpec
 	var names []string
 	taken := env.takenTopics()
 	for _, f := range findings {
 		t := s.Get(f.Name)
-		if f.Table == nil || len(f.Table.Problems) > 0 || t.Latest() != nil || env.reserved[f.Name] != "" {
+		if f.Table == nil || len(f.Table.Problems) > 0 || t.Latest() != nil || !t.lane.Idle() || env.reserved[f.Name] != "" {
 			continue
 		}
 		seen := sightingOf(f)
@@ -50,14 +57,18 @@ func (s *Set) reserveTopics(findings []watch.Finding) error {
 		specs = append(specs, topics.TableSpec(env.Config, name, len(f.Table.Shape.Key) > 0 || t.Polled()))
 	}
 	if len(specs) == 0 {
-		return nil
+		return func(context.Context) error { return nil }
 	}
-	// A topic that exists is vetted when its table is placed on it.
-	existing, err := env.Kafka.DescribeTopics(env.ctx, names...)
-	if err != nil {
-		return err
+	var once sync.Once
+	return func(ctx context.Context) error {
+		once.Do(func() {
+			// A topic that exists is vetted when its table is placed on it.
+			if existing, err := env.Kafka.DescribeTopics(ctx, names...); err == nil {
+				_ = env.Topics.Create(ctx, slices.DeleteFunc(specs, func(spec kafka.TopicSpec) bool { return existing[spec.Name].Name != "" })...)
+			}
+		})
+		return ctx.Err()
 	}
-	return env.Topics.Create(env.ctx, slices.DeleteFunc(specs, func(spec kafka.TopicSpec) bool { return existing[spec.Name].Name != "" })...)
 }
 
 // logUnowned logs once what many tables of a role that owns nothing have in common.
@@ -82,10 +93,10 @@ func logSkipped(p catalog.Problem) { slog.Warn("skipped until this is fixed: "+p
 
 // observe moves the table to the phase that a finding calls for.
 func (t *Table) observe(f watch.Finding, at record.Origin) error {
-	if err := t.drain(); err != nil {
-		return err
-	}
 	defer t.markChanged()
+	// Rows that were passed over may fit now.
+	t.divert()
+	maps.DeleteFunc(t.relations, func(_ uint32, r *boundRelation) bool { return r.binding == nil })
 	if f.Table != nil {
 		t.noteBack()
 	}
@@ -137,6 +148,7 @@ func (t *Table) confirm(f watch.Finding, at record.Origin) error {
 	t.setLeaves(state.LeavesOf(seen.Fingerprint), at.Position.Commit)
 	s.Fingerprint, s.Forgotten, s.Problems = seen.Fingerprint, "", nil
 	s.Evidence, t.enums = catalog.Evidence{}, nil
+	t.active.filler.Reconsider()
 	return nil
 }
 

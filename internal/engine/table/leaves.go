@@ -9,8 +9,8 @@ import (
 	"pgcdc/record"
 )
 
-// Attach notes a partition that the stream has shown before the watcher has.
-func (t *Table) Attach(leaf uint32, at record.LSN) {
+// attachStreamed notes a partition that the stream has shown before the watcher has.
+func (t *Table) attachStreamed(leaf uint32, at record.LSN) {
 	// One whose rows are passed over for their secrets must not be replayed either.
 	if v := t.Latest(); v == nil || migration.CheckFormerNames(t.env.Config, t.env.Writer.State(), t.Name(), v.Shape, leaf) == nil {
 		t.attach(leaf, at)

@@ -37,10 +37,7 @@ func (t *Table) reject(c *record.Change, reasons []string) (publish bool, err er
 	if policy == config.Log {
 		return true, nil
 	}
-	topic, err := t.env.deadLetters()
-	if err != nil {
-		return false, err
-	}
+	topic := t.env.deadLetters()
 	value, err := json.Marshal(letter)
 	if err == nil && !topic.Fits(len(value)+len(letter.RecordKey())) {
 		letter.Row = nil // the table still has it
@@ -50,8 +47,7 @@ func (t *Table) reject(c *record.Change, reasons []string) (publish bool, err er
 	return false, err
 }
 
-func (e *environment) deadLetters() (*kafka.Topic, error) {
-	spec := topics.DeadLettersSpec(e.Config)
-	err := e.Topics.EnsureOwn(e.ctx, spec)
-	return e.Topics.Lookup(spec.Name), err
+// deadLetters is the topic that was made when a table with such a contract was activated.
+func (e *environment) deadLetters() *kafka.Topic {
+	return e.Topics.Lookup(topics.DeadLetters(e.Config.Name))
 }

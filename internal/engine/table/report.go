@@ -1,6 +1,7 @@
 package table
 
 import (
+	"strings"
 	"time"
 
 	"pgcdc/record"
@@ -19,6 +20,10 @@ type Report struct {
 	ReadingSince time.Time
 	NullCursors  int64
 	Counts       *Counts
+	// Oldest is when its first unpublished change was committed, and zero unless it lags.
+	Oldest time.Time
+	// Waits is what that change, or else its backfill, has been waiting for.
+	Waits string
 }
 
 // Reports describes the tables that are not gone, and those with an alarm.
@@ -32,6 +37,13 @@ func (s *Set) Reports() []Report {
 		r := Report{
 			Name: stored.Name, Condition: stored.Condition(), Version: len(stored.History),
 			Alarm: stored.Alarm != "", Failing: stored.Failure != "", NullCursors: stored.Poll.NullCursors, Counts: t.counts,
+		}
+		r.Waits, _, _ = strings.Cut(stored.Waits, ":")
+		if at, wait, waits := t.waiting(); waits {
+			r.Oldest = time.UnixMicro(at.CommitTime)
+			if wait.For != "" && time.Since(wait.Since) >= brief {
+				r.Waits = wait.For
+			}
 		}
 		if c := stored.Copy; c != nil {
 			r.Rows, r.Estimate = c.Rows, c.Estimate

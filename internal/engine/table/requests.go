@@ -11,43 +11,37 @@ import (
 
 // Handle takes on the request at an offset of the control topic. The command that made
 // it watches the state for the rest.
-func (s *Set) Handle(r requests.Request, offset int64) error {
+func (s *Set) Handle(r requests.Request, offset int64) {
 	switch t := s.byName[r.Table]; {
 	case t == nil:
 	case r.Action == requests.Accept:
 		t.accept()
 	case t.active == nil || t.Phase() == Gone:
 	case r.Action == requests.Snapshot:
-		t.schedule(catalog.Repair{Reason: state.AskedFor, All: true, Prune: true, Resend: true})
+		t.schedule(catalog.Repair{Reason: state.AskedFor, All: true, Prune: true, Resend: true, Sound: true})
 	case r.Action == requests.Repair && len(r.Keys) == 0:
-		t.schedule(catalog.Everything("a comparison was asked for"))
+		t.schedule(catalog.Repair{Reason: "a comparison was asked for", All: true, Prune: true, Sound: true})
 	case r.Action == requests.Repair || r.Action == requests.Retry:
-		return t.handleKeys(r, offset)
+		t.handleKeys(r, offset)
 	}
-	return nil
 }
 
-func (t *Table) handleKeys(r requests.Request, offset int64) error {
+func (t *Table) handleKeys(r requests.Request, offset int64) {
 	if r.Action == requests.Retry {
-		topic, err := t.env.deadLetters()
-		if err != nil {
-			return err
-		}
 		for _, k := range r.Keys {
-			t.env.Writer.Put(topic, topics.DeadLetter{Table: t.Name(), Key: k.Values}.RecordKey(), nil)
+			t.env.Writer.Put(t.env.deadLetters(), topics.DeadLetter{Table: t.Name(), Key: k.Values}.RecordKey(), nil)
 		}
 	}
 	if r.Topic != t.active.route.Topic.Name {
-		return nil // the keys are of an earlier topic, and the present one was filled since
+		return // the keys are of an earlier topic, and the present one was filled since
 	}
 	width := len(t.active.mapping.Key)
 	for i := range r.Keys {
 		r.Keys[i].Request = offset + 1
 		if width > 0 && len(r.Keys[i].Values) != width {
 			slog.Warn("ignoring a request whose keys do not fit the table", "table", t.Name(), "offset", offset)
-			return nil
+			return
 		}
 	}
 	t.readAgain(r.Keys)
-	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"time"
 
 	"pgcdc/emit"
 	"pgcdc/internal/engine/toast"
@@ -12,147 +11,71 @@ import (
 	"pgcdc/record"
 )
 
-// maxWaitingBytes is how much of one table's changes may wait before they go out as they are.
-const maxWaitingBytes = 16 << 20
+// Halt is an error at a change that is still waiting in its table. The checkpoint stays
+// before it, so all that came earlier may be committed.
+type Halt struct{ error }
 
-// waitingRows are a table's decoded changes that have not been published.
-type waitingRows struct {
-	changes []record.Change
-	// borrowed says that they are still in the decoder's memory. Most never leave it.
-	borrowed bool
-	// bytes is the size of the changes that have been copied out of it.
-	bytes int
-	// retryAt is when their large values are next looked for.
-	retryAt time.Time
-}
+func (h Halt) Unwrap() error { return h.error }
 
-func (w *waitingRows) add(changes []record.Change) {
-	if len(w.changes) == 0 {
-		w.changes, w.borrowed, w.bytes = changes, true, 0
-		return
-	}
-	w.own()
-	w.appendCopies(changes)
-}
-
-// own must be called before the decoder reuses its memory.
-func (w *waitingRows) own() {
-	if w.borrowed {
-		changes := w.changes
-		w.changes, w.borrowed = nil, false
-		w.appendCopies(changes)
-	}
-}
-
-func (w *waitingRows) appendCopies(changes []record.Change) {
-	for i := range changes {
-		w.changes = append(w.changes, changes[i].Clone())
-		w.bytes += changes[i].Footprint()
-	}
-}
-
-// refusedRow is a streamed row that cannot be published. It is still waiting in its
-// table, so the checkpoint stays before it, and all that came earlier may be committed.
-type refusedRow struct{ error }
-
-func (r refusedRow) Unwrap() error { return r.error }
-
-// Flush publishes the decoder's rows, as far as they are ready, and empties the decoder.
+// Flush publishes the decoder's rows, and empties it. They come before all that is in their tables' lanes.
 func (s *Set) Flush() error {
 	env := s.env
+	var halt error
 	for _, batch := range env.Decoder.Batches() {
 		t := s.byName[batch.Table]
-		t.waiting.add(batch.Changes)
-		env.undrained[t] = true
-	}
-	var refused error
-	for t := range env.undrained {
-		err := t.publishWaiting(t.waiting.bytes > maxWaitingBytes)
-		if err != nil && !errors.As(err, new(refusedRow)) {
+		if len(batch.Changes) == 0 {
+			continue
+		}
+		t.active.filler.Note(batch.Changes)
+		done, err := t.publishStreamed(batch.Changes, nil)
+		if errors.As(err, new(Halt)) {
+			t.refused, halt = new(batch.Changes[done].Origin), cmp.Or(halt, err)
+		} else if err != nil {
 			return err
 		}
-		t.waiting.own()
-		refused = cmp.Or(refused, err)
+		env.flowed = true
 	}
 	env.Decoder.Reset()
-	if refused != nil {
-		// Publish up to the row that stops the pipeline, so that it is the next.
-		return cmp.Or(env.Writer.CommitNow(), refused)
-	}
-	return nil
+	return halt
 }
 
-// Drained reports whether no table has rows waiting.
-func (s *Set) Drained() bool { return len(s.env.undrained) == 0 }
-
-// Lagging lists the tables that have unpublished changes before a position.
-func (s *Set) Lagging(before record.Position) (lagging []state.Behind) {
-	reached := s.env.Writer.Point().Position
-	for _, t := range s.ordered {
-		next := t.resume.Max(reached)
-		if len(t.waiting.changes) > 0 {
-			next = t.waiting.changes[0].Position
-		}
-		if next.Before(before) {
-			lagging = append(lagging, state.Behind{Table: t.Name(), Next: next})
-		}
-	}
-	return lagging
-}
-
-// drain publishes all of the table's waiting rows, whether they are ready or not.
-func (t *Table) drain() error { return t.publishWaiting(true) }
-
-func (t *Table) publishWaiting(force bool) error {
-	if err := t.publishKeyless(force); err != nil || t.backfills.InKeyless() {
-		return err
-	}
-	w := &t.waiting
-	progress := toast.Progress{Open: t.env.Writer.Point().OpenXID, Force: force || t.env.Synchronous()}
-	for len(w.changes) > 0 {
-		start := time.Now()
-		if !force && start.Before(w.retryAt) {
-			return nil
-		}
-		ready, missing, err := t.active.filler.Fill(t.env.ctx, w.changes, progress)
-		if err != nil {
-			return err
-		}
-		if ready == 0 {
-			// A table that cannot be read gets a tenth of the loop's time.
-			w.retryAt = time.Now().Add(10 * time.Since(start))
-			return nil
-		}
-		if err := t.publishFirst(ready, missing); err != nil {
-			return err
-		}
-	}
-	w.changes, w.borrowed, w.bytes = nil, false, 0
-	delete(t.env.undrained, t)
-	return nil
-}
-
-// publishFirst publishes the first n waiting rows. Those in missing still lack a large
-// value, and are queued to be read again.
-func (t *Table) publishFirst(n int, missing []record.Row) error {
-	w := &t.waiting
-	changes, uncertain := t.checkKeys(w.changes[:n])
+// publishStreamed returns how many changes it has dealt with, which is all unless there is an
+// error. outcomes is nil if all are ready.
+func (t *Table) publishStreamed(streamed []record.Change, outcomes []toast.Outcome) (done int, err error) {
+	changes, unread := t.withhold(streamed, outcomes)
+	changes, uncertain := t.checkKeys(changes)
 	var keys []state.Key
-	for _, row := range append(missing, uncertain...) {
+	for _, row := range append(unread, uncertain...) {
 		keys = append(keys, state.Key{Values: row.Texts(t.active.mapping.Key)})
 	}
 	t.readAgain(keys)
-	t.backfills.Observe(changes)
-	err := t.publish(changes)
+	t.backfills.Observe(streamed)
+	err = t.publish(changes)
 	if rowErr, ok := errors.AsType[*emit.RowError](err); ok {
-		n = slices.IndexFunc(w.changes, func(c record.Change) bool { return c.Position == rowErr.Position })
-		err = refusedRow{err}
+		return slices.IndexFunc(streamed, func(c record.Change) bool { return c.Position == rowErr.Position }), Halt{err}
 	}
-	w.changes = w.changes[n:]
-	if err != nil || len(w.changes) == 0 {
-		return err
+	return len(streamed), err
+}
+
+// withhold leaves out the changes whose values cannot be had, and returns the rows to read again.
+func (t *Table) withhold(changes []record.Change, outcomes []toast.Outcome) (kept []record.Change, unread []record.Row) {
+	if !slices.ContainsFunc(outcomes, func(o toast.Outcome) bool { return o != toast.Ready }) {
+		return changes, nil
 	}
-	return t.env.Writer.MakeRoom()
+	for i, c := range changes {
+		if outcomes[i] != toast.Ready {
+			unread = append(unread, c.After)
+		}
+		if outcomes[i] == toast.Withheld {
+			t.counts.Withheld.Add(1)
+			if !c.MovesKey(t.active.mapping.Key) {
+				continue
+			}
+			c.Op, c.After = record.Delete, record.Row{} // the old key is gone in any case
+		}
+		kept = append(kept, c)
+	}
+	return kept, unread
 }
 
 // checkKeys deals with keys that the stream does not vouch for. Under REPLICA IDENTITY
@@ -166,7 +89,7 @@ func (t *Table) checkKeys(changes []record.Change) (kept []record.Change, uncert
 	}
 	lacksKey := func(c record.Change) bool { return c.LacksKey(key) }
 	if slices.ContainsFunc(changes, lacksKey) {
-		t.Doubt("it had rows without a key")
+		t.doubt("it had rows without a key")
 		changes = slices.DeleteFunc(slices.Clone(changes), lacksKey)
 	}
 	for i := range changes {

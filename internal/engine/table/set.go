@@ -5,17 +5,22 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"pgcdc/catalog"
 	"pgcdc/decode"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/engine/backfill"
+	"pgcdc/internal/engine/lane"
 	"pgcdc/internal/engine/toast"
 	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/store/commit"
 	"pgcdc/internal/store/schemas"
+	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
@@ -34,12 +39,11 @@ type Env struct {
 	Topics      *topics.Directory
 	Schemas     *schemas.Registrar
 	Backfills   *backfill.Scheduler
-	LargeValues *toast.Cache
+	LargeValues *toast.Shared
 	Knowledge   *watch.Knowledge
-
-	// Synchronous reports whether Postgres's commits wait for pgcdc, which then must not
-	// wait for them to become visible.
-	Synchronous func() bool
+	Lanes       *lane.Set
+	// Sight prepares to find out more about a relation's rows in a table, at a transaction.
+	Sight func(*state.Table, lane.Source, uint32) Sighter
 	// CountsOf returns a table's totals.
 	CountsOf func(record.Table) *Counts
 }
@@ -48,12 +52,19 @@ type Env struct {
 type environment struct {
 	Env
 	ctx context.Context
-	// undrained has the tables with rows to publish.
-	undrained map[*Table]bool
+	// topicCalls and scans bound the connections and the memory of tables that wait at once.
+	topicCalls, scans *semaphore.Weighted
+	// registryCalls has one place, since a registry can fail when it is given schemas at once.
+	registryCalls *semaphore.Weighted
+	// flowed says that rows have been published past the lanes since the last tick, and flowedAt when that last was so.
+	flowed   bool
+	flowedAt time.Time
 	// reserved has the topics that were made for tables that have no version yet.
 	reserved map[record.Table]string
 	// scratch is reused for the changes of each step.
 	scratch []record.Change
+	// parked is reused for the rows of each turn.
+	parked record.Batch
 }
 
 func (e *environment) takenTopics() topics.Taken {
@@ -65,14 +76,19 @@ type Set struct {
 	env     *environment
 	byName  map[record.Table]*Table
 	ordered []*Table
+
+	firstResume record.Position
 }
 
 // Load makes a set of the tables in the writer's state, ready to go on from there. ctx
 // bounds all that they do.
 func Load(ctx context.Context, env Env) (*Set, error) {
 	s := &Set{
-		env:    &environment{Env: env, ctx: ctx, undrained: map[*Table]bool{}, reserved: map[record.Table]string{}},
-		byName: map[record.Table]*Table{},
+		env: &environment{
+			Env: env, ctx: ctx, reserved: map[record.Table]string{},
+			topicCalls: semaphore.NewWeighted(4), scans: semaphore.NewWeighted(2), registryCalls: semaphore.NewWeighted(1),
+		},
+		byName: map[record.Table]*Table{}, firstResume: env.Writer.State().Checkpoint.Resume(),
 	}
 	st := env.Writer.State()
 	var names []string
@@ -83,7 +99,8 @@ func Load(ctx context.Context, env Env) (*Set, error) {
 		}
 	}
 	for _, lagging := range st.Checkpoint.Behind {
-		s.Get(lagging.Table).resume = lagging.Next
+		t := s.Get(lagging.Table)
+		t.resume, t.resumeTime = lagging.Next, lagging.Time
 	}
 	existing, err := env.Kafka.DescribeTopics(ctx, names...)
 	if err != nil {
@@ -104,7 +121,10 @@ func (t *Table) load(existing map[string]kafka.Topic) error {
 		if exists && !topics.Replaced(t.stored.TopicID, topic.ID) {
 			t.env.Topics.Trust(topic)
 		}
-		err := t.activate()
+		opened, err := t.open(t.Latest())
+		if err == nil {
+			t.activate(opened)
+		}
 		if problem, refused := errors.AsType[catalog.Problem](err); refused && t.refusal != nil {
 			t.invalidate(problem.Cause)
 		} else if err != nil {
@@ -129,12 +149,16 @@ func (s *Set) Get(name record.Table) *Table {
 	env := s.env
 	t := &Table{
 		env: env, stored: env.Writer.State().Table(name), policy: migration.PolicyOf(env.Config, name),
-		counts: env.CountsOf(name), resume: env.Writer.Resumed(),
+		counts: env.CountsOf(name), resume: env.Writer.Resumed(), relations: map[uint32]*boundRelation{},
 	}
+	t.lane = env.Lanes.NewLane(name.String(), t.takeParked)
 	t.backfills = env.Backfills.NewQueue(t.stored, t.policy.Poll)
 	s.byName[name], s.ordered = t, append(s.ordered, t)
 	return t
 }
+
+// Find returns the named table, or nil.
+func (s *Set) Find(name record.Table) *Table { return s.byName[name] }
 
 // WithOID lists the tables that a relation is now, as far as the set knows. There are
 // several between a rename and the findings about it.

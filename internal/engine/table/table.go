@@ -3,9 +3,11 @@ package table
 import (
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"pgcdc/catalog"
 	"pgcdc/internal/engine/backfill"
+	"pgcdc/internal/engine/lane"
 	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/store/state"
@@ -20,6 +22,8 @@ type Table struct {
 	counts *Counts
 	// resume is the first position that earlier sessions did not publish.
 	resume record.Position
+	// resumeTime is when the change there was committed, if the table was lagging.
+	resumeTime time.Time
 
 	// active is nil while the table has no version whose rows can be published.
 	active *activeVersion
@@ -32,10 +36,18 @@ type Table struct {
 	// enums is nil until the next rows are published; see noteLabels.
 	enums []enumColumn
 
-	waiting   waitingRows
+	// lane has all that the stream has brought and the table has not dealt with.
+	lane *lane.Lane
+	// relations are by OID, and direct lists those that the decoder has bound.
+	relations map[uint32]*boundRelation
+	direct    []uint32
+	held      *hold
+	// partitioned says that it has had partitions in this session.
+	partitioned bool
+	// refused is a row outside the lane that stops the pipeline.
+	refused *record.Origin
+
 	backfills *backfill.Queue
-	// keylessNext is the position of the next row of a keyless table's snapshot.
-	keylessNext record.Origin
 }
 
 // Counts are a table's totals. They outlive sessions, and any goroutine may read them.
@@ -43,6 +55,8 @@ type Counts struct {
 	Changes, Violations atomic.Int64
 	// Audited counts the differences that audits have found.
 	Audited atomic.Int64
+	// Withheld counts the changes that were left to a backfill, for lack of a large value.
+	Withheld atomic.Int64
 }
 
 // Phase is where a table stands. The watcher's findings move it between any two, and
@@ -88,21 +102,19 @@ func (t *Table) Polled() bool { return t.policy.Poll != nil }
 // Resume is the first of its positions that earlier sessions did not publish.
 func (t *Table) Resume() record.Position { return t.resume }
 
-// Doubt invalidates the table on the stream's evidence, which the watcher may never
-// see. The table is backfilled once the watcher has looked at it again.
-func (t *Table) Doubt(reason string) {
-	t.invalidate(reason)
-	t.askWatcher()
+// Doubt invalidates the table at a place, on the stream's evidence.
+func (t *Table) Doubt(reason string, at record.Origin) {
+	t.do(at, func() error {
+		t.doubt(reason)
+		return nil
+	})
 }
 
-// Renamed publishes the rows from before the stream showed the table under another name.
-// Its later rows go to that name, so it is in doubt should it come back.
-func (t *Table) Renamed() error {
-	if err := t.drain(); err != nil {
-		return err
-	}
-	t.Doubt("it had another name for a while")
-	return nil
+// doubt is for evidence that the watcher may never see. The table is backfilled once the
+// watcher has looked at it again.
+func (t *Table) doubt(reason string) {
+	t.invalidate(reason)
+	t.askWatcher()
 }
 
 // invalidate notes that some of the table's changes are not being published.
@@ -121,6 +133,9 @@ func (t *Table) markChanged() {
 	at := writer.Next().Commit
 	if writer.Point().OpenXID == 0 {
 		at-- // between transactions, the position is one past all that is published
+	}
+	if current, busy := t.lane.Current(); busy {
+		at = current.Position.Commit
 	}
 	t.stored.NoteStanding(at)
 	writer.State().Touch(t.stored)

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/engine/backfill"
+	"pgcdc/internal/engine/lane"
 	"pgcdc/internal/engine/toast"
 	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/mapping/migration"
@@ -31,7 +33,9 @@ type stage struct {
 	cfg    *config.Config
 	client *kafka.Client
 	set    *Set
-	lsn    record.LSN
+	// streamed is the shape that the catalog gives the next rows of the stream.
+	streamed catalog.Shape
+	lsn      record.LSN
 }
 
 func newStage(t *testing.T) *stage {
@@ -53,11 +57,27 @@ func (s *stage) start() {
 	registrar.Builtin().Load(writer.State().Schemas)
 	s.set, err = Load(ctx, Env{
 		Config: s.cfg, Decoder: &decode.Decoder{}, Writer: writer, Kafka: s.client, Topics: directory, Schemas: registrar,
-		Backfills: backfill.NewScheduler(ctx, s.cfg, nil, s.client, writer), LargeValues: toast.NewCache(nil), Knowledge: watch.NewKnowledge(),
-		Synchronous: func() bool { return false }, CountsOf: func(record.Table) *Counts { return &Counts{} },
+		Backfills: backfill.NewScheduler(ctx, s.cfg, nil, s.client, nil, writer), LargeValues: toast.NewShared(ctx, "shop", nil, s.client, nil),
+		Knowledge: watch.NewKnowledge(), Lanes: lane.NewSet(ctx, s.TempDir()), CountsOf: func(record.Table) *Counts { return &Counts{} },
+		Sight: func(*state.Table, lane.Source, uint32) Sighter { return s },
 	})
 	require.NoError(s, err)
 	writer.SetHooks(commit.Hooks{Lagging: s.set.Lagging})
+}
+
+func (s *stage) SecretsTouched(context.Context) (bool, error) { return false, nil }
+
+func (s *stage) Sight(context.Context) (migration.Sighting, error) {
+	return migration.Sighting{Shape: s.streamed}, nil
+}
+
+// runLanes returns once they are empty.
+func (s *stage) runLanes() error {
+	for lanes := s.set.env.Lanes; ; lanes.Wake(<-lanes.Woken()) {
+		if err := lanes.Run(func() bool { return true }); err != nil || lanes.Idle() {
+			return err
+		}
+	}
 }
 
 func (s *stage) advance() record.Origin {
@@ -67,29 +87,27 @@ func (s *stage) advance() record.Origin {
 	return at
 }
 
-func (s *stage) find(table *catalog.Table, empty bool) error {
-	return s.set.ApplyFindings([]watch.Finding{{Name: sketch.Name, Table: table, Empty: empty}}, s.advance())
+func (s *stage) find(table *catalog.Table, empty bool) {
+	s.set.ApplyFindings([]watch.Finding{{Name: sketch.Name, Table: table, Empty: empty}}, s.advance())
 }
 
 func (s *stage) do(line sketch.Line) error {
 	t := s.set.Get(sketch.Name)
 	switch line.Verb {
 	case "catalog", "empty":
-		return s.find(sketch.Table(s, line.Rest), line.Verb == "empty")
+		s.find(sketch.Table(s, line.Rest), line.Verb == "empty")
 	case "gone":
-		return s.find(nil, false)
+		s.find(nil, false)
 	case "problem":
-		return s.find(&catalog.Table{Problems: []catalog.Problem{{Kind: catalog.ProblemKind(line.Rest), Cause: "it was " + line.Rest}}}, false)
+		s.find(&catalog.Table{Problems: []catalog.Problem{{Kind: catalog.ProblemKind(line.Rest), Cause: "it was " + line.Rest}}}, false)
 	case "stream":
-		sight := func() (migration.Sighting, error) {
-			return migration.Sighting{Shape: sketch.Table(s, line.Rest).Shape}, nil
-		}
-		_, err := t.Bind(Description{Relation: &catalog.Relation{}, Sight: sight}, s.advance())
-		return err
+		s.streamed = sketch.Table(s, line.Rest).Shape
+		at := s.advance()
+		t.do(at, func() error { return t.fit(lane.Source{Relation: &catalog.Relation{}}, at) })
 	case "doubt":
-		t.Doubt(line.Rest)
+		t.Doubt(line.Rest, s.advance())
 	case "request":
-		return s.set.Handle(requests.Request{Table: sketch.Name, Action: requests.Action(line.Rest)}, 0)
+		s.set.Handle(requests.Request{Table: sketch.Name, Action: requests.Action(line.Rest)}, 0)
 	case "recopy":
 		s.cfg.Recopy = line.Rest
 	case "timestamptz":
@@ -133,20 +151,23 @@ func TestPhases(t *testing.T) {
 		s := newStage(t)
 		for _, line := range lines {
 			require.NoError(t, s.do(line))
+			require.NoError(t, s.runLanes())
 			out = append(out, s.describe())
 		}
 		return out
 	})
 }
 
-// The directory lacks the topic, as a broker that lags would leave it.
+// A broker that lags may not know the topic.
 func TestTopicThatABrokerMissedIsNotFilledAgain(t *testing.T) {
 	s := newStage(t)
-	require.NoError(t, s.find(sketch.Table(t, "id:int*"), true))
+	s.find(sketch.Table(t, "id:int*"), true)
+	require.NoError(t, s.runLanes())
 	table := s.set.Get(sketch.Name)
-	s.set.env.Topics.Remove(table.Latest().Topic)
-	_, lost, err := table.openTopic(table.Latest())
+	opened, err := table.openTopic(table.Latest())
 	require.NoError(t, err)
+	opened.found = false
+	_, lost := table.adopt(opened)
 	require.False(t, lost)
 }
 
@@ -163,7 +184,8 @@ func message(parts ...any) (data []byte) {
 
 func TestPipelineStopsJustBeforeARowThatItCannotPublish(t *testing.T) {
 	s := newStage(t)
-	require.NoError(t, s.find(sketch.Table(t, "id:int* v:text"), true))
+	s.find(sketch.Table(t, "id:int* v:text"), true)
+	require.NoError(t, s.runLanes())
 	table, decoder := s.set.Get(sketch.Name), s.set.env.Decoder
 	table.active.route.Topic.MaxMessageBytes = 10_000
 	feed := func(parts ...any) {
@@ -177,7 +199,10 @@ func TestPipelineStopsJustBeforeARowThatItCannotPublish(t *testing.T) {
 		feed("I", uint32(1), "N", uint16(2), "t", uint32(1), fmt.Sprint(id), "t", uint32(size), strings.Repeat("x", size))
 	}
 	s.set.env.Writer.Reach(commit.Point{Position: decoder.Origin().Position, OpenXID: 7})
-	require.ErrorContains(t, s.set.Flush(), "the row with key (1)")
+	err := s.set.Flush()
+	require.ErrorContains(t, err, "the row with key (1)")
+	require.ErrorAs(t, err, new(Halt))
+	require.NoError(t, s.set.env.Writer.CommitNow())
 
 	s.start()
 	require.Equal(t, record.Position{Commit: 900, Ordinal: 1}, s.set.Get(sketch.Name).Resume())
@@ -195,12 +220,14 @@ func TestPartitionThatOnlyTheStreamSawIsLookedForAfterARestart(t *testing.T) {
 		s.start()
 		return s.set.Get(sketch.Name)
 	}
-	require.NoError(t, s.find(sketch.Table(t, "id:int* partition=7"), true))
+	s.find(sketch.Table(t, "id:int* partition=7"), true)
+	require.NoError(t, s.runLanes())
 	table := restart()
 	require.NotNil(t, table.lastFinding)
 
-	table.Attach(8, s.advance().Position.Commit)
+	table.attachStreamed(8, s.advance().Position.Commit)
 	require.Nil(t, restart().lastFinding)
-	require.NoError(t, s.find(sketch.Table(t, "id:int* partition=7"), true))
+	s.find(sketch.Table(t, "id:int* partition=7"), true)
+	require.NoError(t, s.runLanes())
 	require.Contains(t, s.describe(), "backfill: a partition was detached or dropped")
 }

@@ -1,8 +1,12 @@
 package table
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
+
+	"golang.org/x/sync/semaphore"
 
 	"pgcdc/catalog"
 	"pgcdc/emit/kafka"
@@ -25,13 +29,50 @@ func (t *Table) specOf(v *catalog.Version) kafka.TopicSpec {
 	return topics.TableSpec(t.env.Config, v.Topic, len(v.Key) > 0)
 }
 
+// onTopic runs a call of the directory, which asks Kafka unless it has admitted the topic.
+func (t *Table) onTopic(spec kafka.TopicSpec, call func(context.Context) error) error {
+	if t.env.Topics.Lookup(spec.Name) != nil {
+		return call(t.env.ctx)
+	}
+	return t.askKafka(call)
+}
+
+func (t *Table) askKafka(call func(context.Context) error) error {
+	return t.lane.Insist("its topic", within(t.env.topicCalls, call))
+}
+
+// within has work wait for a place among some.
+func within(places *semaphore.Weighted, work func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := places.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer places.Release(1)
+		return work(ctx)
+	}
+}
+
+func (t *Table) createTopic(spec kafka.TopicSpec) error {
+	return t.onTopic(spec, func(ctx context.Context) error { return t.env.Topics.Create(ctx, spec) })
+}
+
+func (t *Table) register(v *catalog.Version) error {
+	env := t.env
+	register := func(ctx context.Context) error { return env.Schemas.Register(ctx, env.Writer.State(), v) }
+	if env.Schemas.External() {
+		return t.lane.Insist("the schema registry", within(env.registryCalls, register))
+	}
+	return register(env.ctx)
+}
+
 // admitTopic fails with a [catalog.Problem] if a topic exists that the table must not write to.
 func (t *Table) admitTopic(spec kafka.TopicSpec) error {
 	if r := t.refusal; r != nil && r.Spec.Name == spec.Name && topics.Compacted(r.Spec.Settings) == topics.Compacted(spec.Settings) {
 		return r.problem
 	}
 	t.refusal = nil
-	err := t.env.Topics.Admit(t.env.ctx, spec, t.stored.TopicID)
+	usedID := t.stored.TopicID
+	err := t.onTopic(spec, func(ctx context.Context) error { return t.env.Topics.Admit(ctx, spec, usedID) })
 	if problem, refused := errors.AsType[catalog.Problem](err); refused {
 		t.refusal = &Refusal{t.Name(), spec, t.stored.TopicID, problem}
 	}
@@ -43,28 +84,32 @@ func (t *Table) placeOnSameTopic(v *catalog.Version) error {
 		return err
 	}
 	v.KeyID = t.Latest().KeyID // the keys' bytes must not change
-	return t.env.Schemas.Register(t.env.ctx, t.env.Writer.State(), v)
+	return t.register(v)
 }
 
 func (t *Table) placeOnNewTopic(v *catalog.Version) (err error) {
 	env := t.env
-	v.Topic = env.reserved[t.Name()]
-	if v.Topic == "" {
-		v.Topic = topics.Name(env.Config.Name, t.Name(), v.Generation, env.takenTopics())
+	if env.reserved[t.Name()] == "" {
+		env.reserved[t.Name()] = topics.Name(env.Config.Name, t.Name(), v.Generation, env.takenTopics())
 	}
+	v.Topic = env.reserved[t.Name()]
 	spec := t.specOf(v)
 	if previous := t.Latest(); previous != nil {
-		if spec, err = topics.SuccessorSpec(env.ctx, env.Config, env.Kafka, previous, v.Topic, len(v.Key) > 0); err != nil {
+		err = t.askKafka(func(ctx context.Context) (err error) {
+			spec, err = topics.SuccessorSpec(ctx, env.Config, env.Kafka, previous, v.Topic, len(v.Key) > 0)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}
 	if err := t.admitTopic(spec); err != nil {
 		return err
 	}
-	if err := env.Topics.Create(env.ctx, spec); err != nil {
+	if err := t.createTopic(spec); err != nil {
 		return err
 	}
-	err = env.Schemas.Register(env.ctx, env.Writer.State(), v)
+	err = t.register(v)
 	if errors.Is(err, registry.ErrIncompatible) {
 		// An expired table of the same name may have left them, so only this table waits.
 		return catalog.Problem{
@@ -73,20 +118,37 @@ func (t *Table) placeOnNewTopic(v *catalog.Version) (err error) {
 			Fix:   fmt.Sprintf("delete the subjects %[1]s-key and %[1]s-value and restart, or give the pipeline another name", v.Topic),
 		}
 	}
-	delete(env.reserved, t.Name())
 	return err
 }
 
-// openTopic returns a version's topic with the partitions that it had at first, so that
-// no key moves if more are added. lost says that the topic with the table's records is gone.
-func (t *Table) openTopic(v *catalog.Version) (topic kafka.Topic, lost bool, err error) {
-	s, directory := t.stored, t.env.Topics
-	found := directory.Lookup(v.Topic)
-	lost = s.Partitions > 0 && (found == nil || found.Partitions < s.Partitions || topics.Replaced(s.TopicID, found.ID))
-	if err := directory.Create(t.env.ctx, t.specOf(v)); err != nil {
-		return topic, false, err
+// openedTopic is a version's topic, which exists. found says that it did before.
+type openedTopic struct {
+	kafka.Topic
+	found bool
+}
+
+func (t *Table) openTopic(v *catalog.Version) (opened openedTopic, err error) {
+	spec := t.specOf(v)
+	if err := t.admitTopic(spec); err != nil {
+		return opened, err
 	}
-	topic = *directory.Lookup(v.Topic)
+	opened.found = t.env.Topics.Lookup(v.Topic) != nil
+	if err := t.createTopic(spec); err != nil {
+		return opened, err
+	}
+	topic := t.env.Topics.Lookup(v.Topic)
+	if topic == nil {
+		return opened, fmt.Errorf("topic %s has been deleted", v.Topic)
+	}
+	opened.Topic = *topic
+	return opened, nil
+}
+
+// adopt returns the topic with the partitions that it had at first, so that no key moves if
+// more are added. lost says that the topic with the table's records is gone.
+func (t *Table) adopt(opened openedTopic) (topic kafka.Topic, lost bool) {
+	s, topic := t.stored, opened.Topic
+	lost = s.Partitions > 0 && (!opened.found || topic.Partitions < s.Partitions || topics.Replaced(s.TopicID, topic.ID))
 	lost = lost && (s.TopicID == "" || s.TopicID != topic.ID) // a broker that lags may have missed it
 	if s.Partitions == 0 || lost {
 		s.Partitions, s.TopicID, s.Emptied = topic.Partitions, "", nil
@@ -96,5 +158,15 @@ func (t *Table) openTopic(v *catalog.Version) (topic kafka.Topic, lost bool, err
 		t.env.Writer.State().Touch(s)
 	}
 	topic.Partitions = s.Partitions
-	return topic, lost, nil
+	return topic, lost
+}
+
+// topicUsed reports whether a topic has ever had a record.
+func (t *Table) topicUsed(name string) (used bool, err error) {
+	err = t.askKafka(func(ctx context.Context) error {
+		spans, err := t.env.Kafka.Offsets(ctx, name)
+		used = slices.ContainsFunc(spans, func(span kafka.Span) bool { return span.End > 0 })
+		return err
+	})
+	return used, err
 }

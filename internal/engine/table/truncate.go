@@ -1,50 +1,77 @@
 package table
 
 import (
+	"cmp"
+	"context"
+	"iter"
 	"log/slog"
 
 	"pgcdc/catalog"
+	"pgcdc/internal/engine/lane"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
 
-// Truncate publishes a TRUNCATE of some relations at its own position, so that a key's
-// delete comes before its next insert. The stream waits while the topics are read.
-func Truncate(tables []*Table, relations map[uint32]bool, at record.Origin) error {
-	var keyless []*Table
-	for _, t := range tables {
-		if t.active == nil || at.Position.Before(t.resume) {
-			continue
+const truncating = "the deletes of a TRUNCATE"
+
+// Truncate has the table publish a TRUNCATE of some relations at its own position, so that a
+// key's delete comes before its next insert.
+func (t *Table) Truncate(relations map[uint32]bool, at record.Origin) {
+	t.do(at, func() error {
+		if t.active == nil {
+			return nil
 		}
-		if err := t.drain(); err != nil {
-			return err
+		t.active.filler.DropCached()
+		if !t.stored.AllLeavesIn(relations, at.Position.Commit) {
+			// Jobs go on, since each read holds its partition's lock until its watermark.
+			t.schedule(catalog.Repair{Reason: "a partition was truncated", Prune: true, Sound: true})
+			return nil
 		}
 		t.backfills.Stop()
-		t.dropCachedValues()
-		switch {
-		case !t.stored.AllLeavesIn(relations, at.Position.Commit):
-			t.schedule(catalog.Repair{Reason: "a partition was truncated", Prune: true})
-		case len(t.active.mapping.Key) == 0:
-			keyless = append(keyless, t)
-		default:
-			if err := t.deleteAll(at); err != nil {
-				return err
-			}
+		if len(t.active.mapping.Key) == 0 {
+			return t.publishTruncate(at)
 		}
-	}
-	// These come last, as a crash between the commits above repeats the TRUNCATE.
-	for _, t := range keyless {
-		if err := t.publishTruncate(at); err != nil {
-			return err
-		}
-	}
-	return nil
+		return t.lane.Retry(truncating, func() error { return t.deleteAll(at) })
+	})
 }
 
+// deleteAll deletes every key that the topic holds. Run again after a crash, it finds only those that are left.
 func (t *Table) deleteAll(at record.Origin) error {
-	emptied, deleted, err := t.env.Writer.DeleteAll(t.active.route, t.stored.Emptied, at)
-	t.counts.Changes.Add(int64(deleted))
-	if err != nil {
+	env, route, deleted := t.env, t.active.route, 0
+	if err := lane.Receive(t.lane, truncating, env.Writer.Hurry()); err != nil {
 		return err
+	}
+	if err := t.lane.Await(truncating, func(ctx context.Context) error { return env.scans.Acquire(ctx, 1) }); err != nil {
+		return err
+	}
+	defer env.scans.Release(1)
+
+	var emptied []int64
+	var scanErr error
+	scan := topics.Scan{Kafka: env.Kafka, Topic: route.Topic.Name, Codec: route.Codec, From: t.stored.Emptied, CacheDir: env.Config.Cache()}
+	next, stop := iter.Pull(func(yield func([]record.Row) bool) {
+		emptied, scanErr = scan.Keys(env.ctx, func(keys []record.Row) error {
+			if !yield(keys) {
+				return context.Canceled
+			}
+			return nil
+		})
+	})
+	defer stop()
+	for more := true; more; {
+		var keys []record.Row
+		err := t.lane.Await(truncating, func(context.Context) error {
+			keys, more = next()
+			return scanErr
+		})
+		if err := cmp.Or(err, t.lane.Turn()); err != nil {
+			return err
+		}
+		if err := env.Writer.Delete(route, keys, at); err != nil {
+			return err
+		}
+		deleted += len(keys)
+		t.counts.Changes.Add(int64(len(keys)))
 	}
 	slog.Info("truncated", "table", t.Name(), "position", at.Position, "keys", deleted)
 	t.stored.Emptied = emptied

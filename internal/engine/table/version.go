@@ -1,6 +1,7 @@
 package table
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,9 +10,10 @@ import (
 	"time"
 
 	"pgcdc/catalog"
-	"pgcdc/decode"
 	"pgcdc/emit"
 	"pgcdc/emit/registry"
+	"pgcdc/internal/config"
+	"pgcdc/internal/engine/lane"
 	"pgcdc/internal/engine/toast"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/mapping/migration"
@@ -27,41 +29,31 @@ type activeVersion struct {
 	filler  *toast.Filler
 }
 
-// Description is a relation of the stream, and a way to find out more about it.
-type Description struct {
-	*catalog.Relation
-	// Leaf says that it is a partition of the table.
-	Leaf bool
-	// Doubtful says that columns may have changed hands, even if they have their usual names.
-	Doubtful bool
-	// Sight finds the shape of its rows.
-	Sight func() (migration.Sighting, error)
+// Sighter asks the live catalog about a relation's rows. It is for another goroutine than the loop's.
+type Sighter interface {
+	// SecretsTouched reports whether columns may have changed hands, even if they have their usual names.
+	SecretsTouched(context.Context) (bool, error)
+	// Sight finds the shape of the rows.
+	Sight(context.Context) (migration.Sighting, error)
 }
 
-// Bind returns the target for a relation's rows from a position on, or nil if they
-// must be passed over. If they do not fit the latest version, it makes one.
-func (t *Table) Bind(r Description, at record.Origin) (*decode.Target, error) {
-	if err := t.drain(); err != nil {
-		return nil, err
-	}
-	err := t.fit(r, at)
-	if problem, ok := errors.AsType[catalog.Problem](err); ok {
-		slog.Warn("rows are being passed over, and the table will be copied again", "table", t.Name(), "position", at.Position, "reason", problem.Cause)
-		t.Doubt(problem.Cause)
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	t.noteLayout(r.Relation)
-	t.dropCachedValues() // a relation is described anew after a rewrite
-	return t.active.mapping.Target, nil
-}
-
-func (t *Table) fit(r Description, at record.Origin) error {
-	if t.active == nil || r.Doubtful || !t.policy.Settings.Made(t.Latest()) || !r.Fits(&t.Latest().Shape, r.Leaf) {
-		seen, err := r.Sight()
-		if err == nil {
+// fit makes the latest version one that a relation's rows fit. If it cannot, the error is a [catalog.Problem].
+func (t *Table) fit(r lane.Source, at record.Origin) error {
+	fits := t.active != nil && t.policy.Settings.Made(t.Latest()) && r.Fits(&t.Latest().Shape, r.Leaf)
+	if !fits || t.policy.Settings.Withholds() {
+		var seen migration.Sighting
+		sighter := t.env.Sight(t.stored, r, at.XID)
+		err := t.lane.Await("the catalog", func(ctx context.Context) (err error) {
+			if fits {
+				touched, err := sighter.SecretsTouched(ctx)
+				if fits = !touched; fits || err != nil {
+					return err
+				}
+			}
+			seen, err = sighter.Sight(ctx)
+			return err
+		})
+		if err == nil && !fits {
 			err = t.migrate(seen, at)
 		}
 		if err != nil {
@@ -90,28 +82,51 @@ func (t *Table) checkSecrets(seen migration.Sighting) error {
 	return migration.CheckFormerNames(cfg, st, t.Name(), t.stored.History.Trace(seen.Shape), relations...)
 }
 
-// migrate carries out the policy's decision on a sighting. The table must have been
-// drained. If it cannot be published as it was seen, the error is a [catalog.Problem].
+// migrate carries out the policy's decision on a sighting. It does all its waiting before it
+// changes anything. If the table cannot be published as it was seen, the error is a [catalog.Problem].
 func (t *Table) migrate(seen migration.Sighting, at record.Origin) error {
 	if err := t.checkSecrets(seen); err != nil {
 		return err
 	}
 	d, err := t.decide(seen)
-	switch {
-	case err != nil:
-	case d.Action == migration.Stop:
-		err = t.stopAt(d)
-	case d.Action == migration.Keep && seen.Fingerprint == nil:
-		err = t.amend(t.Latest().Shape) // the stream knows no better
-	case d.Action == migration.Keep:
-		err = t.amend(d.Version.Shape)
-	default:
-		err = t.addVersion(d, at)
-	}
 	if err != nil {
 		return err
 	}
-	return t.repair(d)
+	v := d.Version
+	switch d.Action {
+	case migration.Stop:
+		return Halt{fault.Permanent(fmt.Errorf("table %s has a breaking change at %s: %s", t.Name(), at.Position, d.Difference), d.Fix)}
+	case migration.Keep:
+		// The catalog fills in what the rows did not show. The stream knows no better.
+		v = new(*t.Latest())
+		if seen.Fingerprint != nil {
+			v.Shape = d.Version.Shape
+		}
+	case migration.NewVersion, migration.NewTopic:
+	}
+	var opened *openedVersion
+	if d.Action != migration.Keep || t.active == nil || !reflect.DeepEqual(v.Shape, t.Latest().Shape) {
+		if opened, err = t.open(v); err != nil {
+			return err
+		}
+	}
+	used := false
+	if d.SweepIfUsed {
+		if used, err = t.topicUsed(v.Topic); err != nil {
+			return err
+		}
+	}
+
+	if d.Action != migration.Keep {
+		err = t.addVersion(d, opened, at)
+	} else if opened != nil {
+		v.Accepted = t.Latest().Accepted // it may have been meanwhile
+		t.stored.History[v.Number-1] = v
+		t.activate(opened)
+		t.markChanged()
+	}
+	t.repair(d, used)
+	return err
 }
 
 // decide also gives a new version its topic and schema ids. Only trying shows whether
@@ -131,28 +146,7 @@ func (t *Table) decide(seen migration.Sighting) (migration.Decision, error) {
 	return d, err
 }
 
-// stopAt commits what came before a breaking change.
-func (t *Table) stopAt(d migration.Decision) error {
-	writer := t.env.Writer
-	if err := writer.CommitNow(); err != nil {
-		return err
-	}
-	return fault.Permanent(fmt.Errorf("table %s has a breaking change at %s: %s", t.Name(), writer.Point().Position, d.Difference), d.Fix)
-}
-
-// amend fills in what the catalog knows of the latest version and its rows did not show.
-func (t *Table) amend(shape catalog.Shape) error {
-	amended := *t.Latest()
-	if t.active != nil && reflect.DeepEqual(amended.Shape, shape) {
-		return nil
-	}
-	amended.Shape = shape
-	t.stored.History[amended.Number-1] = &amended
-	t.markChanged()
-	return t.activate()
-}
-
-func (t *Table) addVersion(d migration.Decision, at record.Origin) error {
+func (t *Table) addVersion(d migration.Decision, opened *openedVersion, at record.Origin) error {
 	s, v, previous := t.stored, d.Version, t.Latest()
 	v.Position, v.Time = at.Position, time.UnixMicro(at.CommitTime).UTC()
 	s.History = append(s.History, v)
@@ -173,9 +167,8 @@ func (t *Table) addVersion(d migration.Decision, at record.Origin) error {
 			t.askWatcher()
 		}
 	}
-	if err := t.activate(); err != nil {
-		return err
-	}
+	delete(t.env.reserved, t.Name())
+	t.activate(opened)
 	t.markChanged()
 	return t.announce(v, d.Difference)
 }
@@ -189,32 +182,47 @@ func (t *Table) announce(v *catalog.Version, d catalog.Difference) error {
 	return err
 }
 
-// activate prepares to publish the latest version.
-func (t *Table) activate() error {
-	v, cfg := t.Latest(), t.env.Config
-	if err := t.admitTopic(t.specOf(v)); err != nil {
-		return err
+// openedVersion is all that [Table.activate] would otherwise have to wait for, or could fail at.
+type openedVersion struct {
+	mapping *mapping.Mapping
+	route   *emit.Route
+	topic   openedTopic
+}
+
+func (t *Table) open(v *catalog.Version) (o *openedVersion, err error) {
+	o, env := &openedVersion{}, t.env
+	if o.topic, err = t.openTopic(v); err != nil {
+		return nil, err
 	}
-	m, err := mapping.Compile(v)
-	if err != nil {
-		return fault.Permanent(err, "")
+	if o.mapping, err = mapping.Compile(v); err != nil {
+		return nil, fault.Permanent(err, "")
 	}
-	topic, lost, err := t.openTopic(v)
-	if err != nil {
-		return err
+	if o.mapping.OnViolation == config.DeadLetter {
+		spec := topics.DeadLettersSpec(env.Config)
+		if err := t.onTopic(spec, func(ctx context.Context) error { return env.Topics.EnsureOwn(ctx, spec) }); err != nil {
+			return nil, err
+		}
 	}
-	route, err := topics.Route(cfg, v, topic, topics.Publisher{Release: t.env.Release, Pipeline: cfg.Name, Database: t.env.Writer.State().Source.Database})
-	if err != nil {
-		return fault.Permanent(err, "")
+	by := topics.Publisher{Release: env.Release, Pipeline: env.Config.Name, Database: env.Writer.State().Source.Database}
+	if o.route, err = topics.Route(env.Config, v, o.topic.Topic, by); err != nil {
+		return nil, fault.Permanent(err, "")
 	}
+	return o, nil
+}
+
+// activate begins to publish the latest version.
+func (t *Table) activate(o *openedVersion) {
+	topic, lost := t.adopt(o.topic)
+	o.route.Topic = &topic
 	t.deactivate()
-	t.active = &activeVersion{mapping: m, route: route, filler: t.env.LargeValues.NewFiller(m)}
+	t.active = &activeVersion{mapping: o.mapping, route: o.route, filler: t.env.LargeValues.NewFiller(toast.Table{
+		Mapping: o.mapping, Route: o.route, Stored: t.stored, Partial: !t.env.Config.Snapshot.Initial, Waiter: t.lane, Committed: t.env.Writer.Hurry,
+	})}
 	if lost {
-		slog.Warn("a table's topic was deleted, and is being filled again", "table", t.Name(), "topic", v.Topic)
+		slog.Warn("a table's topic was deleted, and is being filled again", "table", t.Name(), "topic", topic.Name)
 		t.stored.Refilled = t.env.Writer.Next().Commit
 		t.schedule(catalog.Everything("its topic was deleted"))
 	}
-	return nil
 }
 
 func (t *Table) deactivate() {
@@ -222,12 +230,3 @@ func (t *Table) deactivate() {
 	t.unbind()
 	t.active, t.enums = nil, nil
 }
-
-// unbind makes the next row of each of the table's relations ask for a target again.
-func (t *Table) unbind() {
-	if t.active != nil {
-		t.env.Decoder.Unbind(t.active.mapping.Target)
-	}
-}
-
-func (t *Table) dropCachedValues() { t.active.filler = t.env.LargeValues.NewFiller(t.active.mapping) }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"pgcdc/internal/source/postgres"
 	"pgcdc/record"
 )
 
@@ -18,9 +17,8 @@ const (
 	largeValueBytes = 18
 )
 
-// Cache holds the large values of lately published rows, for all tables.
-type Cache struct {
-	db     *postgres.DB
+// cache holds the large values of lately published rows, for all tables.
+type cache struct {
 	rows   *simplelru.LRU[string, cachedRow]
 	bytes  int
 	epochs uint64
@@ -31,22 +29,21 @@ type cachedRow struct {
 	bytes int
 }
 
-// NewCache makes an empty cache, whose fillers read from db what it lacks.
-func NewCache(db *postgres.DB) *Cache {
-	c := &Cache{db: db}
+func newCache() *cache {
+	c := &cache{}
 	c.rows, _ = simplelru.NewLRU(math.MaxInt, func(_ string, row cachedRow) { c.bytes -= row.bytes }) // fails only for a size below 1
 	return c
 }
 
-func (c *Cache) get(key []byte) []record.Cell {
+func (c *cache) get(key []byte) []record.Cell {
 	row, _ := c.rows.Peek(string(key))
 	return row.cells
 }
 
-func (c *Cache) remove(key []byte) { c.rows.Remove(string(key)) }
+func (c *cache) remove(key []byte) { c.rows.Remove(string(key)) }
 
 // put caches a row's exact values, sharing those that it took from rows that own theirs.
-func (c *Cache) put(key []byte, row record.Row, owners ...[]record.Cell) {
+func (c *cache) put(key []byte, row record.Row, owners ...[]record.Cell) {
 	const overhead = 128
 	cached := cachedRow{make([]record.Cell, len(row.Cells())), overhead + len(key) + row.Footprint()}
 	if cached.bytes > cacheBytes/4 {
@@ -58,7 +55,7 @@ func (c *Cache) put(key []byte, row record.Row, owners ...[]record.Cell) {
 			return cells != nil && len(cells[i].Bytes()) > 0 && &cells[i].Bytes()[0] == &data[0]
 		}
 		switch {
-		case len(data) < largeValueBytes || cell.Reread():
+		case len(data) == 0 || len(data) < largeValueBytes && !cell.Opaque() || cell.Reread():
 		case slices.ContainsFunc(owners, owns):
 			cached.cells[i] = cell
 		default:

@@ -3,82 +3,114 @@ package toast
 import (
 	"context"
 	"encoding/binary"
+	"time"
 
+	"pgcdc/emit"
 	"pgcdc/internal/mapping"
-	"pgcdc/internal/source/postgres"
+	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
 
-// runBytes bounds the rows that are completed at a time.
-const runBytes = 2 << 20
+// Table is one version of a table, and the means to wait on its behalf.
+type Table struct {
+	Mapping *mapping.Mapping
+	Route   *emit.Route
+	Stored  *state.Table
+	// Partial says that the settings leave out the rows that the table had at first.
+	Partial bool
+	Waiter  Waiter
+	// Committed is closed once all that has been published so far is committed.
+	Committed func() <-chan struct{}
+}
 
-// Filler makes the changes of one table complete. Make a new one whenever values
-// may have changed with no row event: it then finds nothing in the cache.
+// Waiter runs work on another goroutine, while the loop goes on. Insist tries until it succeeds.
+type Waiter interface {
+	Await(what string, work func(context.Context) error) error
+	Insist(what string, work func(context.Context) error) error
+}
+
+// Filler makes the changes of one table complete. It must be given each of them, in order.
 type Filler struct {
-	cache   *Cache
-	db      *postgres.DB
-	mapping *mapping.Mapping
+	*Shared
+	Table
 
 	epoch   []byte // starts each of its keys in the cache
 	cached  bool   // whether it has put any
-	lookup  lookup
-	stored  []record.Cell // the last row taken from it
 	scratch []byte
+
+	// views are by relation.
+	views map[uint32]*view
+	// limit is how many changes the next lookup is for.
+	limit int
+	// lockedUntil is when a table that was locked is tried again.
+	lockedUntil time.Time
+	topic       topicReader
 }
 
 // NewFiller makes a filler for the rows of a mapping's target.
-func (c *Cache) NewFiller(m *mapping.Mapping) *Filler {
-	c.epochs++
-	return &Filler{cache: c, db: c.db, mapping: m, epoch: binary.AppendUvarint(nil, c.epochs), lookup: lookup{limit: firstLookupRows}}
+func (s *Shared) NewFiller(t Table) *Filler {
+	f := &Filler{Shared: s, Table: t, views: map[uint32]*view{}, limit: firstLookupRows}
+	f.DropCached()
+	return f
 }
 
-// Progress says where the stream stands, and how patient it can be.
-type Progress struct {
-	// Open is the transaction whose changes have not all arrived, or 0.
-	Open uint32
-	// Force says that the changes cannot wait.
-	Force bool
+// DropCached must be called whenever values may have changed with no row event.
+func (f *Filler) DropCached() {
+	f.cache.epochs++
+	f.epoch, f.cached = binary.AppendUvarint(nil, f.cache.epochs), false
 }
 
-// Fill makes the first n of the waiting changes complete. If n is 0 they have to
-// wait: for a lock, or for their transaction to end or become visible. Each
-// change must be passed until it has been counted in n, and not after.
-//
-// unread lists the rows that were forced out with a value missing, although the
-// table may have it.
-func (f *Filler) Fill(ctx context.Context, changes []record.Change, p Progress) (n int, unread []record.Row, err error) {
-	for size := 0; n < len(changes) && size < runBytes; n++ {
-		c := &changes[n]
-		held := f.held(c)
-		if missing(c.After, held) {
-			outcome, err := f.fromTable(ctx, changes[n:], held, p)
-			if err != nil || outcome == later {
-				return n, unread, err
-			}
-			if outcome == unreadable {
-				unread = append(unread, c.After)
+// Outcome is what is to become of a change.
+type Outcome uint8
+
+// The outcomes.
+const (
+	// Ready changes are to be published.
+	Ready Outcome = iota
+	// NeedsLookup changes are to be passed again, with a lookup that starts at them.
+	NeedsLookup
+	// Withheld changes are not to be published, and their rows are to be read again.
+	Withheld
+	// Lacking changes are to be published without a value, and their rows read again.
+	Lacking
+)
+
+// Note is [Filler.Fill] for changes that are complete.
+func (f *Filler) Note(changes []record.Change) {
+	for i := range changes {
+		f.remember(&changes[i], false, f.held(&changes[i]), nil)
+	}
+}
+
+// Fill gives a change the values that it lacks, from the cache or from a lookup, which may be nil.
+func (f *Filler) Fill(c *record.Change, l *Lookup) Outcome {
+	held, incomplete := f.held(c), !c.After.Whole()
+	var found []record.Cell
+	outcome := Ready
+	if f.lacks(c, held) {
+		if found, outcome = l.answer(c); outcome == NeedsLookup {
+			return outcome
+		}
+	} else {
+		l.pass(c)
+	}
+	cells := c.After.Cells()
+	for _, values := range [][]record.Cell{held, found} {
+		for i := range min(len(cells), len(values)) {
+			if !cells[i].Sent() {
+				cells[i] = values[i]
 			}
 		}
-		for i, cell := range held {
-			if c.After.Exists() && !c.After.Cells()[i].Sent() {
-				c.After.Cells()[i] = cell
-			}
-		}
-		rowSize := c.After.Size()
-		f.remember(c, rowSize, held)
-		size += rowSize
 	}
-	if n == len(changes) {
-		f.lookup.rows, f.stored = nil, nil
-	}
-	return n, unread, nil
+	f.remember(c, incomplete, held, found)
+	return outcome
 }
 
-// missing reports whether a row lacks a value that the cache does not hold.
-func missing(row record.Row, held []record.Cell) bool {
-	for i, cell := range row.Cells() {
+// lacks reports whether a change needs a value that the cache does not hold.
+func (f *Filler) lacks(c *record.Change, held []record.Cell) bool {
+	for i, cell := range c.After.Cells() {
 		if !cell.Sent() && (held == nil || !held[i].Sent()) {
-			return true
+			return len(f.Mapping.Key) > 0 && !f.Mapping.Excludes(c.After)
 		}
 	}
 	return false
@@ -89,27 +121,28 @@ func (f *Filler) held(c *record.Change) []record.Cell {
 	if !f.cached || c.Op == record.Create {
 		return nil
 	}
-	return f.cache.get(f.oldKey(c))
+	return f.cache.get(f.keyOf(oldRow(c)))
 }
 
-func (f *Filler) remember(c *record.Change, size int, held []record.Cell) {
+func (f *Filler) remember(c *record.Change, incomplete bool, held, found []record.Cell) {
 	if held != nil {
-		f.cache.remove(f.oldKey(c))
+		f.cache.remove(f.keyOf(oldRow(c)))
 	}
-	if shape := &f.mapping.Version.Shape; size >= largeRowBytes && !shape.FullIdentity && len(shape.Key) > 0 {
-		f.cache.put(f.keyOf(c.After), c.After, held, f.stored)
-		f.cached = true
+	if shape := &f.Mapping.Version.Shape; len(shape.Key) > 0 && (incomplete || !shape.FullIdentity && c.After.Size() >= largeRowBytes) {
+		f.cache.put(f.keyOf(c.After), c.After, held, found)
+		f.cached, f.topic.behind = true, true
 	}
 }
 
-func (f *Filler) oldKey(c *record.Change) []byte {
+// oldRow has the key that a change's row had before it.
+func oldRow(c *record.Change) record.Row {
 	if c.Before.Exists() {
-		return f.keyOf(c.Before)
+		return c.Before
 	}
-	return f.keyOf(c.After)
+	return c.After
 }
 
 func (f *Filler) keyOf(row record.Row) []byte {
-	f.scratch = row.AppendKey(append(f.scratch[:0], f.epoch...), f.mapping.Key)
+	f.scratch = row.AppendKey(append(f.scratch[:0], f.epoch...), f.Mapping.Key)
 	return f.scratch
 }

@@ -3,215 +3,215 @@ package toast
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
-	"strconv"
-	"time"
 
-	"github.com/jackc/pgx/v5"
-
-	"pgcdc/decode"
-	"pgcdc/internal/source/postgres"
+	"pgcdc/catalog"
 	"pgcdc/record"
 )
 
 const (
-	lookupBytes     = 4 << 20
-	firstLookupRows = 16
-	// The loop waits for a lookup, so it must give up on a lock at once.
-	lockTimeoutMillis = 5
-	// A forced lookup is tried this often, since most locks are brief.
-	forcedAttempts = 10
-	forcedPause    = 50 * time.Millisecond
+	// A lookup aims at lookupBytes of values, and is cut short at maxLookupBytes.
+	lookupBytes     = 3 << 20
+	maxLookupBytes  = 2 * lookupBytes
+	firstLookupRows = 4
+	// maxRelations keeps one transaction's locks within Postgres's default allowance.
+	maxRelations = 20
 )
 
-// lookup is the last read of the table.
-type lookup struct {
-	rows     map[string]*storedRow // by key; every key that was asked for
-	fields   []int                 // the positions that were asked for
-	dropped  []int                 // those of them whose columns have been dropped
-	snapshot postgres.Snapshot
-	failed   bool // the table could not be read
-	limit    int
+// Waiting is a change that has not been published, and the relation that it is of.
+type Waiting struct {
+	record.Change
+	Relation *catalog.Relation
+	// Leaf says that the relation is a partition.
+	Leaf bool
 }
 
-// storedRow is a row as the table has it.
-type storedRow struct {
-	cells []record.Cell // nil if the row is gone; unsent where its column is
-	xmin  uint32
-	order int // among the keys asked for
-	// firstCommand says that the row is from its transaction's first write, so no
-	// change of that transaction came before it.
-	firstCommand bool
-	// last is its last waiting change, and complete that no more can follow in
-	// that change's transaction.
-	last     record.Position
-	complete bool
+// Ahead yields a table's next changes. Each is valid until the following one. It ends with a
+// zero change whose XID is that of a transaction which may have more, or 0.
+type Ahead = iter.Seq[Waiting]
+
+// Lookup is what the table and the topic have for some waiting changes. Close it soon.
+type Lookup struct {
+	*Filler
+	wants      []*want
+	byPosition map[record.Position]*want
+	// inexact has what the topic gave for the keys whose last change could not be made exact.
+	inexact map[string]finding
+	// bytes is the size of the values found.
+	bytes, rows int
 }
 
-type outcome uint8
+// want is a change that lacks values.
+type want struct {
+	Waiting // without its rows
+	view    *view
+	missing []int
+	// key is the row's after the change, and texts is that for a query.
+	key   string
+	texts []string
+	// old is its key before, as that is published. It is set if no earlier waiting change has the row.
+	old record.Row
+	// last says that no later change of its transaction has the row.
+	last bool
 
-const (
-	filled outcome = iota
-	later
-	unreadable
-)
-
-// fromTable fills the first change's missing values, reading ahead for the rest.
-func (f *Filler) fromTable(ctx context.Context, changes []record.Change, held []record.Cell, p Progress) (outcome, error) {
-	c := &changes[0]
-	for attempt := 1; !f.answers(c, p); attempt++ {
-		err := f.read(ctx, changes, p)
-		locked := postgres.Busy(err)
-		gone := errors.Is(err, errGone) || postgres.Is(err, postgres.BadReference, postgres.BadValue, postgres.NoSuchSchema)
-		switch {
-		case err != nil && !locked && !gone:
-			return later, err
-		case err == nil && f.answers(c, p):
-		case !gone && !p.Force:
-			return later, nil
-		case gone || attempt == forcedAttempts:
-			f.lookup.failed = true
-		default:
-			time.Sleep(forcedPause)
-		}
-	}
-	if f.lookup.failed {
-		return unreadable, nil
-	}
-	row := f.lookup.rows[string(f.keyOf(c.After))]
-	f.stored = row.cells
-	exact := row.xmin == c.XID && (row.firstCommand || row.complete && row.last == c.Position)
-	result := filled
-	for i, cell := range row.cells {
-		switch into := &c.After.Cells()[i]; {
-		case into.Sent() || held != nil && held[i].Sent():
-		case slices.Contains(f.lookup.dropped, i): // no later read could have it either
-		case !cell.Sent():
-			result = unreadable
-		case exact:
-			*into = cell
-		default:
-			*into = cell.AsReread()
-		}
-	}
-	return result, nil
+	// asked says that the table has answered, and stored is the row that it has, if any.
+	asked  bool
+	stored *storedRow
+	topic  finding
+	// values is set once all the missing ones are exact.
+	values []record.Cell
 }
 
-// answers reports whether the last read is enough to fill a change in.
-func (f *Filler) answers(c *record.Change, p Progress) bool {
-	l := &f.lookup
-	row := l.rows[string(f.keyOf(c.After))]
-	if row == nil || l.failed {
-		return row != nil
-	}
-	for i, cell := range c.After.Cells() {
-		if !cell.Sent() && !slices.Contains(l.fields, i) {
-			return false
-		}
-	}
-	// Whether a later change of the same transaction wrote the row shows only at its end.
-	undecided := row.xmin == c.XID && !row.firstCommand && !row.complete
-	return l.snapshot.Sees(c.XID) && (p.Force || !undecided)
-}
-
-// want chooses the keys and fields to read, and starts a new lookup.
-func (f *Filler) want(changes []record.Change, p Progress) (keys [][]string) {
-	l := &f.lookup
-	*l = lookup{rows: map[string]*storedRow{}, fields: slices.Clone(f.mapping.Key), limit: l.limit}
-	for n := range changes {
-		c := &changes[n]
-		if !c.After.Exists() {
-			continue
-		}
-		wanted := len(keys) < l.limit && !c.After.Whole() && missing(c.After, f.held(c))
-		key := f.keyOf(c.After)
-		if wanted && l.rows[string(key)] == nil {
-			l.rows[string(key)], keys = &storedRow{order: len(keys)}, append(keys, c.After.Texts(f.mapping.Key))
-		}
-		row := l.rows[string(key)]
-		if row == nil {
-			continue
-		}
-		row.last, row.complete = c.Position, c.XID != p.Open
-		for i, cell := range c.After.Cells() {
-			if !cell.Sent() && !slices.Contains(l.fields, i) {
-				l.fields = append(l.fields, i)
+// LookUp looks for the values that the first of a table's next changes lacks, and reads ahead for the others.
+func (f *Filler) LookUp(ahead Ahead) (*Lookup, error) {
+	for brief := true; ; brief = false {
+		if !f.lookups.TryAcquire(1) {
+			err := f.Waiter.Await("the lookups of other tables", func(ctx context.Context) error { return f.lookups.Acquire(ctx, 1) })
+			if err != nil {
+				return nil, err
 			}
 		}
-	}
-	return keys
-}
-
-func (f *Filler) read(ctx context.Context, changes []record.Change, p Progress) error {
-	keys := f.want(changes, p)
-	table, err := f.locate(ctx, f.db)
-	if err != nil {
-		return err
-	}
-	lock := postgres.Lock{Names: []record.Table{table.Name}, OIDs: []uint32{f.mapping.Version.Shape.OID}, TimeoutMillis: lockTimeoutMillis}
-	return f.db.Locked(ctx, lock, func(r postgres.Read) error {
-		locked, err := f.locate(ctx, r)
-		if err != nil || locked.Name != table.Name {
-			return err // with no snapshot, nothing is answered
+		l := &Lookup{Filler: f, byPosition: map[record.Position]*want{}, inexact: map[string]finding{}}
+		err := l.run(ahead, brief)
+		if err == nil {
+			return l, nil
 		}
-		if err := f.readRows(ctx, r, locked, keys); err != nil {
-			return err
+		l.Close()
+		if errors.Is(err, errIndexBehind) {
+			err = f.buildIndex()
 		}
-		f.lookup.snapshot = r.Snapshot
-		return nil
-	})
-}
-
-func (f *Filler) readRows(ctx context.Context, tx pgx.Tx, table located, keys [][]string) error {
-	l, width := &f.lookup, len(f.mapping.Key)
-	fields, columns := table.present(f.mapping.Target.Columns(), l.fields)
-	l.dropped = table.dropped(f.mapping.Target.Columns(), l.fields)
-	if len(fields) < width || !slices.Equal(fields[:width], f.mapping.Key) {
-		return errGone
-	}
-	target, err := decode.NewTarget(f.mapping.Version, columns)
-	if err != nil {
-		return err
-	}
-	memory, size, found := &record.Batch{}, 0, 0
-	q := postgres.Select(&table.Table, columns).In(columns[:width], keys)
-	if table.showsWriter {
-		q.Also("xmin", "cmin = '0' AND xmax = '0'") // a later writer or locker overwrites cmin
-	} else {
-		q.Also("0", "false") // no change has that transaction, so every value counts as reread
-	}
-	err = q.Each(ctx, tx, func(values [][]byte) (bool, error) {
-		read, err := target.Row(target.Prepare(memory), values[:len(columns)])
 		if err != nil {
-			return false, err
+			return nil, err
 		}
-		cells := make([]record.Cell, len(f.mapping.Target.Columns()))
-		for n, i := range fields {
-			cells[i] = read.Cells()[n].Clone() // on its own, so that the cache can keep it
-		}
-		whole, _ := record.RowOf(f.mapping.Target.Schema(), cells) // a cell for each column
-		if row := l.rows[string(f.keyOf(whole))]; row != nil {
-			xmin, _ := strconv.ParseUint(string(values[len(columns)]), 10, 32)
-			row.cells, row.xmin, row.firstCommand = cells, uint32(xmin), string(values[len(columns)+1]) == "t"
-		}
-		size, found = size+read.Size(), found+1
-		return size <= 4*lookupBytes || found == len(keys), nil
-	})
-	l.limit = max(min(4*l.limit, lookupBytes*max(found, 1)/max(size, 1), lookupBytes/256), 1)
-	if err == nil && size > 4*lookupBytes && found < len(keys) {
-		// The rows were far larger than those before, and the read was cut short.
-		return f.readFewer(ctx, tx, table, keys)
 	}
-	return err
 }
 
-func (f *Filler) readFewer(ctx context.Context, tx pgx.Tx, table located, keys [][]string) error {
-	keys = keys[:min(f.lookup.limit, len(keys)-1)]
-	for key, row := range f.lookup.rows {
-		row.cells = nil
-		if row.order >= len(keys) {
-			delete(f.lookup.rows, key)
+// Close lets another table have a lookup.
+func (l *Lookup) Close() { l.lookups.Release(1) }
+
+func (l *Lookup) run(ahead Ahead, brief bool) error {
+	l.plan(ahead)
+	if err := l.lookAtCatalog(); err != nil {
+		return err
+	}
+	if err := l.Waiter.Await("large values from the table", l.readTable); err != nil {
+		return err
+	}
+	if err := l.askTopic(brief); err != nil {
+		return err
+	}
+	// Growth is gradual, since rows past the bound are read and thrown away.
+	l.limit = max(min(4*l.limit, lookupBytes*max(l.rows, 1)/max(l.bytes, 1), lookupBytes/256), 1)
+	if l.cutShort() {
+		l.limit = max(min(l.limit, len(l.wants)/2), 1)
+	}
+	return nil
+}
+
+func (l *Lookup) cutShort() bool { return l.bytes > maxLookupBytes }
+
+// plan chooses the changes to look up.
+func (l *Lookup) plan(ahead Ahead) {
+	// latest has the rows that changes have touched, with the want of the last such change if it has one.
+	latest, complete, relations := map[string]*want{}, map[string]bool{}, map[uint32]bool{}
+	for c := range ahead {
+		if c.Relation == nil {
+			for _, w := range l.wants {
+				w.last = w.last && w.XID != c.XID
+			}
+			return
+		}
+		oldKey, newKey := l.rowKey(oldRow(&c.Change)), l.rowKey(c.Row())
+		_, touched := latest[oldKey]
+		for _, key := range []string{oldKey, newKey} {
+			if w := latest[key]; w != nil && w.XID == c.XID {
+				w.last = false
+			}
+			latest[key] = nil
+		}
+		// The cache will have what an earlier change has shown in full.
+		inHand := complete[oldKey] || !l.lacks(&c.Change, l.held(&c.Change))
+		complete[newKey] = inHand
+		if hasRoom := len(l.wants) < l.limit && (relations[c.Relation.OID] || len(relations) < maxRelations); !inHand && hasRoom {
+			latest[newKey], relations[c.Relation.OID] = l.want(c, newKey, !touched), true
 		}
 	}
-	return f.readRows(ctx, tx, table, keys)
+}
+
+func (f *Filler) rowKey(row record.Row) string { return string(row.AppendKey(nil, f.Mapping.Key)) }
+
+func (l *Lookup) want(c Waiting, key string, first bool) *want {
+	w := &want{Waiting: c, key: key, texts: c.After.Texts(l.Mapping.Key), last: true}
+	w.Before, w.After = record.Row{}, record.Row{}
+	for i, cell := range c.After.Cells() {
+		if !cell.Sent() {
+			w.missing = append(w.missing, i)
+		}
+	}
+	if first {
+		w.old = l.Mapping.PublishedKey(oldRow(&c.Change))
+	}
+	l.wants, l.byPosition[c.Position] = append(l.wants, w), w
+	return w
+}
+
+// Covers reports whether the lookup may have something for a change at a position, or after it.
+func (l *Lookup) Covers(p record.Position) bool {
+	return len(l.wants) > 0 && !l.wants[len(l.wants)-1].Position.Before(p)
+}
+
+// pass notes a change that needs nothing from the lookup.
+func (l *Lookup) pass(c *record.Change) {
+	if l != nil && len(l.inexact) > 0 {
+		delete(l.inexact, l.rowKey(c.Row()))
+	}
+}
+
+// answer gives the values for a change, where it has any.
+func (l *Lookup) answer(c *record.Change) ([]record.Cell, Outcome) {
+	if l == nil || l.byPosition[c.Position] == nil {
+		return nil, NeedsLookup
+	}
+	w := l.byPosition[c.Position]
+	if w.values != nil {
+		l.pass(c)
+		return w.values, Ready
+	}
+	if w.asked && !w.old.Exists() {
+		w.topic = l.inexact[l.rowKey(oldRow(c))]
+	}
+	if w.topic == notAsked {
+		return nil, NeedsLookup
+	}
+	l.inexact[w.key] = w.topic
+	if w.topic == doubtful || l.Stored.AwaitsRows() || !l.keepsRowsOff() {
+		return nil, Withheld
+	}
+	return l.inexactValues(w)
+}
+
+// keepsRowsOff reports whether settings may keep a row's state off the topic.
+func (f *Filler) keepsRowsOff() bool {
+	return f.Partial || f.Mapping.Selective() || f.Route.OmitOversized
+}
+
+// inexactValues is the best that can be had for a row that settings have kept off the topic.
+func (l *Lookup) inexactValues(w *want) (values []record.Cell, outcome Outcome) {
+	if w.topic == absent && !l.Partial && l.Mapping.FiltersOnlyOn(w.missing) {
+		return nil, Ready // the filter left the row out for values that it still has
+	}
+	values = make([]record.Cell, l.Mapping.Target.Schema().Len())
+	for _, i := range w.missing {
+		switch {
+		case w.stored != nil && w.stored.cells[i].Sent():
+			values[i] = w.stored.cells[i].AsReread()
+		case w.topic != absent && l.Mapping.Selective():
+			values[i] = record.OpaqueCell(nil) // the filter has passed it before
+		}
+	}
+	if slices.ContainsFunc(w.missing, func(i int) bool { return !values[i].Reread() }) && (w.stored == nil || w.stored.exists) {
+		outcome = Lacking
+	}
+	return values, outcome
 }

@@ -17,7 +17,9 @@ func (p Policy) addRepairs(d *Decision, known *state.Table, seen Sighting) {
 		d.add(catalog.Everything("it has a new topic"))
 		d.Urgent = true
 	case d.Difference.Class == catalog.Breaking || p.Poll != nil || mapping.Outdates(previous, d.Version):
-		d.add(catalog.Everything("what is published of it changed"))
+		// A contract may have kept changes off the topic, and its successor would not know to look for them.
+		settings, _ := mapping.Stored(previous)
+		d.add(catalog.Repair{Reason: "what is published of it changed", All: true, Prune: true, Sound: settings.Contract == nil})
 	}
 	if seen.Fingerprint == nil {
 		return // the stream cannot show what changed without row events
@@ -30,6 +32,7 @@ func (p Policy) addRepairs(d *Decision, known *state.Table, seen Sighting) {
 			d.add(catalog.Everything(known.Copy.Reason)) // again, since its place is in the old key's order
 		}
 		silent = seen.Fingerprint.RepairSince(known.Fingerprint, d.onTopic(known.History), &known.Evidence)
+		silent.Sound = seen.Fingerprint.KeepsLargeValues(known.Fingerprint, &known.Evidence)
 		// An attached partition whose rows have been streamed may have been away since.
 		silent.Prune = silent.Prune || slices.ContainsFunc(silent.Leaves, func(oid uint32) bool { return known.Leaves[oid].Open() })
 	case known.Forgotten != "":
@@ -42,7 +45,7 @@ func (p Policy) addRepairs(d *Decision, known *state.Table, seen Sighting) {
 		d.SweepIfUsed = len(d.Version.Key) > 0 || len(known.History) == 0
 	}
 	if !silent.Prune && known.HasLeafBeyond(seen.Fingerprint) {
-		silent = silent.And(catalog.Repair{Reason: "a partition was detached or dropped", Prune: true})
+		silent = silent.And(catalog.Repair{Reason: "a partition was detached or dropped", Prune: true, Sound: true})
 	}
 	d.add(silent)
 }

@@ -66,6 +66,12 @@ func (db *DB) Locked(ctx context.Context, lock Lock, read func(Read) error) erro
 	})
 }
 
+// Briefly runs a read that gives up on a lock at once, and then fails as [Busy]. Each of its
+// statements sees the database as it is once that has its locks.
+func (db *DB) Briefly(ctx context.Context, read func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, db, pgx.TxOptions{BeginQuery: "BEGIN READ ONLY; SET LOCAL lock_timeout = 5"}, read)
+}
+
 func (db *DB) requireStamp(ctx context.Context, oids []uint32, want string) error {
 	var now string
 	if err := db.QueryRow(ctx, "SELECT "+stamp, oids).Scan(&now); err != nil || now == want {

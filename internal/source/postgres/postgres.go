@@ -103,7 +103,7 @@ func Open(ctx context.Context, cfg *config.Config) (*DB, error) {
 
 // OpenAt connects to another database, as if it were the pipeline's source.
 func OpenAt(ctx context.Context, cfg *config.Config, conn *pgx.ConnConfig) (*DB, error) {
-	// A worker may use two. The rest serve the loop, the watcher, the monitor and polls.
+	// A worker may use two. The rest serve lookups, the watcher, the monitor and polls.
 	const others = 6
 	poolConfig, err := pgxpool.ParseConfig(fmt.Sprintf("pool_max_conns=%d pool_max_conn_idle_time=1m", 2*cfg.Snapshot.Workers+others))
 	if err != nil {

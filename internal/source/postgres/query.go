@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -57,6 +58,30 @@ func (q *Query) Sample(percent float64) *Query {
 func (q *Query) Where(condition string) *Query {
 	q.conditions = append(q.conditions, "("+condition+")")
 	return q
+}
+
+// names is the condition that a quoted name is that of a relation.
+func (q *Query) names(name string, oid uint32) string {
+	return fmt.Sprintf("%s::pg_catalog.regclass::pg_catalog.oid = '%d'", q.bind(name), oid)
+}
+
+// Unaltered requires that a table's columns are still as the catalog described them. The
+// query holds its lock by then, so their names mean the same columns.
+func (q *Query) Unaltered(table uint32, columns []catalog.Column) *Query {
+	var stamps []string
+	for _, c := range columns {
+		stamps = append(stamps, fmt.Sprintf("(attnum = %d AND xmin = '%d')", c.Number, c.Stamp))
+	}
+	return q.Where(fmt.Sprintf("(SELECT pg_catalog.count(*) FROM pg_catalog.pg_attribute WHERE attrelid = '%d' AND (%s)) = %d", table, strings.Join(stamps, " OR "), len(columns)))
+}
+
+// WrittenBy requires that one of some transactions wrote the row's present version.
+func (q *Query) WrittenBy(xids []uint32) *Query {
+	texts := make([]string, len(xids))
+	for i, xid := range xids {
+		texts[i] = strconv.FormatUint(uint64(xid), 10)
+	}
+	return q.Where("xmin = ANY (" + q.bind("{"+list(texts)+"}") + "::xid[])")
 }
 
 // Compare requires that columns, taken as a row, stand in a relation such as

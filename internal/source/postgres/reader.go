@@ -86,7 +86,7 @@ func (r Reader) Read(ctx context.Context, tx pgx.Tx, e catalog.Extent, limit int
 	if e.Store == 0 {
 		return r.readByKey(ctx, tx, e, limit, each)
 	}
-	before, err := r.locate(ctx, tx, e.Store)
+	before, err := r.locate(ctx, tx, e.Store, inPageOrder)
 	switch {
 	case err != nil || before.file == 0:
 		return Progress{Void: true}, err
@@ -99,43 +99,61 @@ func (r Reader) Read(ctx context.Context, tx pgx.Tx, e catalog.Extent, limit int
 		return progress, err
 	}
 	// Only now is the store locked, so it may have been another that was read.
-	after, err := r.locate(ctx, tx, e.Store)
+	after, err := r.Locate(ctx, tx, e.Store)
 	if err == nil && after != before {
 		err = ErrAltered
 	}
 	return progress, err
 }
 
-// location says how to read a store. It is zero if that is no longer the table's.
-type location struct {
+// Location says how to read a store. It is zero if that is no longer the table's.
+type Location struct {
 	file uint32
 	name string
 	// bounds is set for a partition that the role may read only through its root.
 	bounds string
 }
 
-// locate also leaves the planner only the plan that returns rows in the order of their places.
-func (r Reader) locate(ctx context.Context, tx pgx.Tx, store uint32) (l location, err error) {
+// Found reports whether the store is still the table's.
+func (l Location) Found() bool { return l.file != 0 }
+
+// Locate finds one of the table's stores.
+func (r Reader) Locate(ctx context.Context, tx pgx.Tx, store uint32) (Location, error) {
+	return r.locate(ctx, tx, store, "NULL")
+}
+
+// inPageOrder leaves the planner only the plan that returns rows in the order of their places.
+const inPageOrder = `ARRAY[set_config('enable_tidscan', 'on', true), set_config('enable_seqscan', 'off', true), set_config('enable_indexscan', 'off', true),
+	set_config('enable_bitmapscan', 'off', true), set_config('synchronize_seqscans', 'off', true), set_config('max_parallel_workers_per_gather', '0', true)]`
+
+// locate evaluates an expression too, which saves a round trip.
+func (r Reader) locate(ctx context.Context, tx pgx.Tx, store uint32, also string) (l Location, err error) {
 	err = tx.QueryRow(ctx, `
 		SELECT coalesce(pg_relation_filenode(oid), 0::oid), oid::regclass::text, CASE
 			WHEN oid = $2 OR has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE') AND NOT row_security_active(oid) THEN ''
-			ELSE coalesce(pg_get_partition_constraintdef(oid), 'true') END,
-			ARRAY[set_config('enable_tidscan', 'on', true), set_config('enable_seqscan', 'off', true), set_config('enable_indexscan', 'off', true),
-				set_config('enable_bitmapscan', 'off', true), set_config('synchronize_seqscans', 'off', true), set_config('max_parallel_workers_per_gather', '0', true)]
+			ELSE coalesce(pg_get_partition_constraintdef(oid), 'true') END, `+also+`
 		FROM pg_class WHERE oid = $1 AND (oid = $2 OR pg_partition_root(oid) = $2)`, store, r.Table.Shape.OID).Scan(&l.file, &l.name, &l.bounds, nil)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return location{}, nil
+		return Location{}, nil
 	}
 	return l, err
 }
 
-func (r Reader) readPages(ctx context.Context, tx pgx.Tx, at location, e catalog.Extent, limit int, each Each) (Progress, error) {
+// QueryAt selects the rows of one store. It selects none if the store's name is another's by then.
+func (r Reader) QueryAt(at Location, store uint32) *Query {
+	q := r.Query()
+	if at.bounds != "" {
+		return q.Where(at.bounds).Where(q.names(r.Table.Name.SQL(), r.Table.Shape.OID))
+	}
+	q.from = "ONLY " + at.name
+	return q.Where(q.names(at.name, store))
+}
+
+func (r Reader) readPages(ctx context.Context, tx pgx.Tx, at Location, e catalog.Extent, limit int, each Each) (Progress, error) {
 	end := e.Page + min(e.End-e.Page, maxPages)
-	q := r.Query().Also("ctid").Where(fmt.Sprintf("ctid > '(%d,%d)' AND ctid < '(%d,0)'", e.Page, e.Item, end)).Limit(limit)
-	if at.bounds == "" {
-		q.from = "ONLY " + at.name
-	} else {
-		q.Where(at.bounds).Where(fmt.Sprintf("tableoid = '%d'", e.Store))
+	q := r.QueryAt(at, e.Store).Also("ctid").Where(fmt.Sprintf("ctid > '(%d,%d)' AND ctid < '(%d,0)'", e.Page, e.Item, end)).Limit(limit)
+	if at.bounds != "" {
+		q.Where(fmt.Sprintf("tableoid = '%d'", e.Store))
 	}
 	var place []byte
 	width, more := len(r.Columns), true

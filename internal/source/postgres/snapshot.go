@@ -45,6 +45,18 @@ func (s Snapshot) Sees(xid uint32) bool {
 	return s.taken && int32(xid-s.next) < 0 && !slices.Contains(s.running, xid)
 }
 
+// Altering reports whether a transaction that is not yet visible may have altered one of some relations.
+func (db *DB) Altering(ctx context.Context, xid uint32, relations ...uint32) (altering bool, err error) {
+	if s, err := TakeSnapshot(ctx, db); err != nil || s.Sees(xid) {
+		return false, err
+	}
+	err = db.QueryRow(ctx, `
+		WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
+		SELECT EXISTS (SELECT FROM locks r JOIN locks x USING (virtualtransaction)
+			WHERE r.relation = ANY ($2) AND r.mode = 'AccessExclusiveLock' AND x.transactionid::text::oid = $1)`, xid, relations).Scan(&altering)
+	return altering, err
+}
+
 // Writers returns, by relation, the open transactions that may have written to it.
 func (db *DB) Writers(ctx context.Context, relations []uint32) (map[uint32][]uint32, error) {
 	rows, _ := db.Query(ctx, `

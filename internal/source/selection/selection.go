@@ -61,7 +61,7 @@ func Insists(cfg *config.Config, name record.Table, history catalog.History) boo
 func Adjust(cfg *config.Config, t *catalog.Table, history catalog.History) {
 	poll := cfg.For(t.Name).Poll
 	if poll != nil {
-		t.Warnings, t.Membership, t.Publication, t.KeyConstraint, t.Stores = nil, 0, 0, 0, nil
+		t.Membership, t.Publication, t.KeyConstraint, t.Stores = 0, 0, 0, nil
 		if !t.Hypertable { // a poll reads only the table's own rows
 			t.Problems = only(catalog.Unreadable, t.Problems)
 		}

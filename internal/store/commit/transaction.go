@@ -34,6 +34,12 @@ func (w *Writer) RequestCommit() <-chan struct{} {
 	return w.open.done
 }
 
+// Hurry is [Writer.RequestCommit] for a caller that is waiting, so that the transaction does not linger.
+func (w *Writer) Hurry() <-chan struct{} {
+	w.open.dueAt = time.Now()
+	return w.RequestCommit()
+}
+
 // CommitIfDue begins a commit if there is anything to save and none is in flight.
 // While more is coming it lingers, since large transactions are cheaper. It never waits.
 func (w *Writer) CommitIfDue(now time.Time, moreComing bool) error {
@@ -100,6 +106,12 @@ func (w *Writer) SendingSince() (began time.Time, sending bool) { return w.lastB
 // Empty reports whether the open transaction has no record.
 func (w *Writer) Empty() bool { return w.emitter.Empty() }
 
+// Full reports whether it should be committed before more is added.
+func (w *Writer) Full() bool { return w.emitter.Full() }
+
+// Size is that of its records.
+func (w *Writer) Size() int { return w.emitter.Size() }
+
 func (w *Writer) await() error {
 	if w.sending == nil {
 		return nil
@@ -137,5 +149,10 @@ func (w *Writer) updateCheckpoint() {
 	}
 	if w.hooks.Lagging != nil {
 		c.Behind = w.hooks.Lagging(c.Next)
+	}
+	for _, b := range c.Behind {
+		if before := b.Time.Add(-time.Microsecond); !b.Time.IsZero() && before.Before(c.Time) {
+			c.Time = before
+		}
 	}
 }

@@ -23,7 +23,6 @@ import (
 // goroutine, and is of no more use after a failed commit.
 type Writer struct {
 	ctx        context.Context
-	kafka      *kafka.Client
 	emitter    *emit.Emitter
 	state      *state.State
 	stateTopic *kafka.Topic
@@ -76,7 +75,7 @@ func Open(ctx, life context.Context, client *kafka.Client, name string, stateTop
 	}
 	producer.Succeed(st.Checkpoint.Transaction)
 	return &Writer{
-		ctx: life, kafka: client, emitter: emit.NewEmitter(producer), state: st, stateTopic: stateTopic,
+		ctx: life, emitter: emit.NewEmitter(producer), state: st, stateTopic: stateTopic,
 		resumed: st.Checkpoint.Next, open: newTransaction(),
 	}, nil
 }
@@ -139,24 +138,4 @@ func (w *Writer) Delete(route *emit.Route, keys []record.Row, at record.Origin) 
 		changes[i] = record.Change{Origin: at, Op: record.Delete, Before: key, KeyOnly: true}
 	}
 	return w.Publish(route, changes)
-}
-
-// DeleteAll publishes a TRUNCATE by deleting every key that a topic holds from some
-// offsets on. It returns the offsets before which no key is left.
-//
-// It commits as it goes, with the checkpoint still before the TRUNCATE. Run again
-// after a crash, it finds only the keys that are left.
-func (w *Writer) DeleteAll(route *emit.Route, from []int64, at record.Origin) (emptied []int64, deleted int, err error) {
-	if err := w.CommitNow(); err != nil {
-		return nil, 0, err
-	}
-	scan := topics.Scan{Kafka: w.kafka, Topic: route.Topic.Name, Codec: route.Codec, From: from}
-	emptied, err = scan.Keys(w.ctx, func(keys []record.Row) error {
-		deleted += len(keys)
-		if err := w.Delete(route, keys, at); err != nil {
-			return err
-		}
-		return w.MakeRoom()
-	})
-	return emptied, deleted, err
 }

@@ -153,17 +153,3 @@ func TestChangeOfKeyIsAddedWholeOrNotAtAll(t *testing.T) {
 	require.ErrorAs(t, w.Publish(f.route, []record.Change{move}), new(*emit.RowError))
 	require.True(t, w.Empty())
 }
-
-func TestDeleteAllRunAgainFindsNothing(t *testing.T) {
-	f := setUp(t)
-	w := f.open()
-	f.insert(w, 1)
-	f.insert(w, 2)
-	for _, want := range []int{2, 0} {
-		_, deleted, err := w.DeleteAll(f.route, nil, record.Origin{})
-		require.NoError(t, err)
-		require.Equal(t, want, deleted)
-	}
-	_, tombstones := f.records()
-	require.Equal(t, 2, tombstones)
-}

@@ -33,8 +33,13 @@ type bucket struct {
 }
 
 // newLevel unlinks its files at once, so that even a kill leaves nothing behind.
-func newLevel() (*level, error) {
-	dir, err := os.MkdirTemp("", "pgcdc-fold-")
+func newLevel(parent string) (*level, error) {
+	if parent != "" {
+		if err := os.MkdirAll(parent, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	dir, err := os.MkdirTemp(parent, "pgcdc-fold-")
 	if err != nil {
 		return nil, err
 	}

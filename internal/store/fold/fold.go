@@ -19,10 +19,11 @@ type Map struct {
 	memory entryList
 	// levels[0] holds every entry once memory has overflowed. Each later level
 	// holds one bucket of the level before, while that bucket is being read.
-	levels []*level
-	merged []byte // the arguments of merge
-	newer  []byte
-	err    error // a failed write leaves the buckets incomplete for good
+	levels   []*level
+	dir, fix string
+	merged   []byte // the arguments of merge
+	newer    []byte
+	err      error // a failed write leaves the buckets incomplete for good
 }
 
 var errClosed = errors.New("the map is closed")
@@ -31,7 +32,13 @@ var errClosed = errors.New("the map is closed")
 // they were put; it must be associative, may change or return either argument,
 // and must keep neither. With a nil merge the last value wins.
 func New(merge func(older, newer []byte) []byte) *Map {
-	return &Map{merge: merge, memory: entryList{maxBytes: 12 << 20, maxEntries: 1 << 19}}
+	return &Map{merge: merge, fix: "set TMPDIR to a folder with more free space", memory: entryList{maxBytes: 12 << 20, maxEntries: 1 << 19}}
+}
+
+// In has the map keep its files in a folder, and not in TMPDIR. fix is the next step if it cannot.
+func (m *Map) In(dir, fix string) *Map {
+	m.dir, m.fix = dir, fix
+	return m
 }
 
 // Put adds a copy of value under a copy of key.
@@ -161,7 +168,7 @@ func (m *Map) emptyLevel(depth int) (*level, error) {
 	if depth < len(m.levels) {
 		return m.levels[depth], m.levels[depth].reset()
 	}
-	l, err := newLevel()
+	l, err := newLevel(m.dir)
 	if err == nil {
 		m.levels = append(m.levels, l)
 	}
@@ -170,7 +177,7 @@ func (m *Map) emptyLevel(depth int) (*level, error) {
 
 func (m *Map) fail(err error) error {
 	if err != nil {
-		m.err = fault.Advise(fmt.Errorf("cannot keep temporary files: %w", err), "set TMPDIR to a folder with more free space")
+		m.err = fault.Advise(fmt.Errorf("cannot keep temporary files: %w", err), m.fix)
 	}
 	return m.err
 }

@@ -1,6 +1,6 @@
 // Package keyindex knows what a topic holds: for each key, the offset of its last record
-// and a digest of that record's row. It tells a comparison which rows differ, and which
-// keys are gone.
+// and a digest of that record's row. It tells a comparison which rows differ and which
+// keys are gone, and finds a key's last record.
 //
 // # Why a cache cannot make a record wrong
 //

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"pgcdc/catalog"
 	"pgcdc/emit"
@@ -23,7 +24,7 @@ import (
 )
 
 const (
-	batchBytes = 1 << 20
+	batchBytes = 64 << 10
 	// An index of fewer records than mergeRecords fits in memory.
 	mergeRecords = 200_000
 	// maxReaders is how many partitions are read at once.
@@ -44,7 +45,7 @@ type Index struct {
 	id    id
 	users int // under the store's lock
 
-	reading sync.Mutex
+	reading *semaphore.Weighted
 	// vetted says that the index has been held against the topic since it came into use.
 	vetted bool
 
@@ -87,7 +88,7 @@ func (s *Store) Use(t Topic) (*Session, error) {
 		return nil, err
 	}
 	if s.indexes[string(i[:])] == nil {
-		s.indexes[string(i[:])] = &Index{store: s, disk: s.disk, id: i}
+		s.indexes[string(i[:])] = &Index{store: s, disk: s.disk, id: i, reading: semaphore.NewWeighted(1)}
 	}
 	index := s.indexes[string(i[:])]
 	index.users++
@@ -107,8 +108,10 @@ func (s *Session) Close() {
 
 // CatchUp returns once the index has every record that was committed before the call.
 func (s *Session) CatchUp(ctx context.Context) error {
-	s.reading.Lock()
-	defer s.reading.Unlock()
+	if err := s.reading.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.reading.Release(1)
 	topic, began := s.topic.Route.Topic, time.Now()
 	spans, err := s.topic.Kafka.Offsets(ctx, topic.Name)
 	if err != nil {
@@ -208,7 +211,7 @@ func (s *Session) read(ctx context.Context, partition int, from, to int64) error
 		return s.disk.write(batch, pebble.NoSync)
 	}
 	key, value := s.id.prefix(kindEntry), []byte(nil)
-	prefixBytes := len(key)
+	prefixBytes, pacer := len(key), pacer{store: s.store}
 	err := s.topic.Kafka.Read(ctx, route.Topic.Name, partition, from, to, func(r kafka.Record) (err error) {
 		key, err = route.Codec.AppendSortable(key[:prefixBytes], r.Key)
 		if foreign := err != nil || kafka.PartitionOf(r.Key, route.Topic.Partitions) != partition; foreign {
@@ -221,7 +224,7 @@ func (s *Session) read(ctx context.Context, partition int, from, to int64) error
 			_ = batch.Delete(key, nil) // only a batch that can be read fails
 		}
 		if batch.Len() < batchBytes {
-			return nil
+			return pacer.step(ctx)
 		}
 		return write(r.Offset + 1)
 	})

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/dustin/go-humanize"
 	"github.com/gofrs/flock"
+	"golang.org/x/time/rate"
 
+	"pgcdc/internal/store/cachedir"
 	"pgcdc/record/fault"
 )
 
@@ -31,7 +31,9 @@ const (
 // Store holds the indexes of one pipeline. It takes memory, and its folder, only while it
 // is in use. It is safe for concurrent use.
 type Store struct {
-	dir string
+	dir     string
+	sharing atomic.Bool
+	pace    *rate.Limiter
 
 	mu sync.Mutex
 	// disk is nil while the store is closed.
@@ -41,7 +43,7 @@ type Store struct {
 }
 
 // New makes a store in a folder. It does no I/O.
-func New(dir string) *Store { return &Store{dir: dir, indexes: map[string]*Index{}} }
+func New(dir string) *Store { return &Store{dir: dir, pace: newPace(), indexes: map[string]*Index{}} }
 
 // Tidy closes a store that has not been used for a minute, and removes the indexes that
 // are no longer worth their space. Call it now and then.
@@ -102,7 +104,7 @@ func (s *Store) open() error {
 }
 
 func explain(dir string, err error) error {
-	return fault.Advise(fmt.Errorf("the key index in %s: %w", dir, err), "set cache_dir to a folder that pgcdc may write to, with free space")
+	return fault.Advise(fmt.Errorf("the key index in %s: %w", dir, err), cachedir.Fix)
 }
 
 // disk is an open Pebble database in a folder that this process has locked.
@@ -123,7 +125,7 @@ func (d *disk) open() (locked bool, err error) {
 	if locked, err = d.lock.TryLock(); !locked {
 		return false, err
 	}
-	if err = d.requireRoom(); err == nil {
+	if err = cachedir.RequireRoom(d.dir, reserveBytes); err == nil {
 		err = d.openPebble()
 	}
 	if err != nil {
@@ -200,21 +202,13 @@ func (d *disk) check() error {
 	return nil
 }
 
-func (d *disk) requireRoom() error {
-	usage, err := vfs.Default.GetDiskUsage(d.dir)
-	if err == nil && usage.AvailBytes < reserveBytes {
-		err = fmt.Errorf("its disk is full, with %s left", humanize.IBytes(usage.AvailBytes))
-	}
-	return err
-}
-
 // write applies a batch, whole or not at all, and empties it.
 func (d *disk) write(batch *pebble.Batch, options *pebble.WriteOptions) error {
 	if err := d.check(); err != nil {
 		return err
 	}
 	// A full disk does not condemn the store, so that the work goes on once there is room.
-	if err := d.requireRoom(); err != nil {
+	if err := cachedir.RequireRoom(d.dir, reserveBytes); err != nil {
 		return explain(d.dir, err)
 	}
 	defer batch.Reset()

@@ -35,6 +35,9 @@ func (r *Registrar) Builtin() *registry.Builtin { return &r.builtin }
 // Location is what a new state records of the registry.
 func (r *Registrar) Location() string { return r.location }
 
+// External reports whether [Registrar.Register] calls another server. It then leaves the state alone.
+func (r *Registrar) External() bool { return r.external != nil }
+
 // Register sets a version's ids. A key id that is already set stays.
 func (r *Registrar) Register(ctx context.Context, st *state.State, v *catalog.Version) error {
 	key, value, err := topics.Layout(v).Schemas()

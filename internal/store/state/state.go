@@ -47,8 +47,10 @@ type Checkpoint struct {
 	Behind []Behind `json:"behind,omitempty"`
 	// Last is the last transaction that the stream showed up to Next. It is zero if that is unknown.
 	Last Commit `json:"last,omitzero"`
-	// Time is when the source had come that far.
+	// Time is the source's, up to which every table is published.
 	Time time.Time `json:"time"`
+	// Slowed is why the stream is being held back, if it is.
+	Slowed string `json:"slowed,omitempty"`
 	// Control is the offset of the next request.
 	Control int64 `json:"control"`
 	// Transaction is the one that committed this checkpoint. Earlier releases leave it out.
@@ -82,6 +84,9 @@ type Replay struct {
 type Behind struct {
 	Table record.Table    `json:"table"`
 	Next  record.Position `json:"next"`
+	// Time is when the change at Next was committed, and Waits what the table waits for. Either may be unknown.
+	Time  time.Time `json:"time,omitzero"`
+	Waits string    `json:"waits,omitempty"`
 }
 
 // Resume is the position before which every table is published.

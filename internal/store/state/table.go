@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"pgcdc/catalog"
@@ -49,6 +50,8 @@ type Table struct {
 	Keys []Key `json:"keys,omitempty"`
 	// Failure is why the last attempt at Copy, Keys or a poll failed.
 	Failure string `json:"failure,omitempty"`
+	// Waits is what in Postgres keeps them from going on.
+	Waits string `json:"waits,omitempty"`
 	// Compared is when the last backfill of the entire table ended.
 	Compared time.Time `json:"compared,omitzero"`
 	// Unsettled are the spans in which the topic was not known to equal the table.
@@ -105,6 +108,21 @@ func (c *Copy) ByKey() bool {
 // Backfilling reports whether the topic waits for a backfill that is under way.
 func (t *Table) Backfilling() bool { return t.Copy != nil && !t.Copy.Audit }
 
+// AwaitsRows reports whether the topic may lack rows that a backfill is yet to bring.
+func (t *Table) AwaitsRows() bool { return t.Fingerprint == nil || t.Backfilling() || t.Stale.Needed() }
+
+// SoundFrom says which records on the topic have the large values that the stream last gave
+// their rows: those from some offsets on, where nil means all. The keys in Keys are apart from that.
+func (t *Table) SoundFrom() (offsets []int64, some bool) {
+	switch {
+	case t.Fingerprint == nil || t.Queued.Unsound() || t.Stale.Unsound():
+		return nil, false
+	case t.Backfilling() && t.Copy.Unsound():
+		return t.Copy.Start, t.Copy.Start != nil
+	}
+	return nil, true
+}
+
 // Stage is how far a [Copy] has come.
 type Stage string
 
@@ -138,6 +156,36 @@ type Key struct {
 	Published []byte `json:"published,omitempty"`
 	// Request is one more than the offset of the request that asked for it, if any.
 	Request int64 `json:"request,omitempty"`
+}
+
+// KeySet is some keys, as [Key.Values] has them.
+type KeySet map[string]bool
+
+// Has reports whether the set has a key.
+func (s KeySet) Has(values []string) bool { return len(s) > 0 && s[strings.Join(values, "\x00")] }
+
+// OutdatedKeys are those that wait to be read again because a change of theirs could not be published.
+func (t *Table) OutdatedKeys() KeySet {
+	keys := KeySet{}
+	for _, k := range t.Keys {
+		if k.Outdated() {
+			keys[strings.Join(k.Values, "\x00")] = true
+		}
+	}
+	return keys
+}
+
+// Outdated reports whether the stream has queued the key, and not a person.
+func (k Key) Outdated() bool { return k.Request == 0 }
+
+// Confirmed is the last that the catalog is known to have said of one of the table's relations.
+// It has only columns, and how many there have been.
+func (t *Table) Confirmed(oid uint32) *catalog.Fingerprint {
+	known := &catalog.Fingerprint{Shape: t.History.Confirmed(oid)}
+	if t.Fingerprint != nil && t.Fingerprint.Shape.OID == oid {
+		known.Attributes = t.Fingerprint.Attributes
+	}
+	return known
 }
 
 // Poll is how far a polled source has been read.
@@ -200,7 +248,7 @@ func (t *Table) NoteStanding(at record.LSN) {
 	if t.Absent {
 		t.GoneAt = at
 	}
-	settled := t.Fingerprint != nil && !t.Backfilling() && len(t.Keys) == 0 && !t.Stale.Needed()
+	settled := !t.AwaitsRows() && len(t.Keys) == 0
 	t.Unsettled = t.Unsettled.Set(!settled, at)
 	if len(t.Unsettled) > maxUnsettled {
 		t.Unsettled[1].From = t.Unsettled[0].From

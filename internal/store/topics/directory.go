@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"pgcdc/catalog"
 	"pgcdc/emit/kafka"
@@ -12,13 +14,15 @@ import (
 )
 
 // Directory holds the topics that a pipeline may write to: those that it has made,
-// has used before, or has vetted. It is used by one goroutine.
+// has used before, or has vetted. It is safe for concurrent use.
 type Directory struct {
-	cfg      *config.Config
-	kafka    *kafka.Client
-	admitted map[string]*kafka.Topic
+	cfg   *config.Config
+	kafka *kafka.Client
 	// hadBrokers says that the cluster has had enough brokers for the pipeline's topics.
-	hadBrokers bool
+	hadBrokers atomic.Bool
+
+	mu       sync.Mutex
+	admitted map[string]*kafka.Topic
 }
 
 // NewDirectory makes an empty directory.
@@ -27,19 +31,33 @@ func NewDirectory(cfg *config.Config, client *kafka.Client) *Directory {
 }
 
 // WaitForBrokers makes a lack of brokers an outage from now on, and no longer a wrong setting.
-func (d *Directory) WaitForBrokers() { d.hadBrokers = true }
+func (d *Directory) WaitForBrokers() { d.hadBrokers.Store(true) }
 
 // Lookup returns an admitted topic, or nil.
-func (d *Directory) Lookup(name string) *kafka.Topic { return d.admitted[name] }
+func (d *Directory) Lookup(name string) *kafka.Topic {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.admitted[name]
+}
 
 // Trust admits a topic that the pipeline has written to before.
-func (d *Directory) Trust(topic kafka.Topic) { d.admitted[topic.Name] = &topic }
+func (d *Directory) Trust(topic kafka.Topic) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.admitted[topic.Name] = &topic
+}
 
 // Remove withdraws a topic's admission.
-func (d *Directory) Remove(name string) { delete(d.admitted, name) }
+func (d *Directory) Remove(name string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.admitted, name)
+}
 
 // IDs returns the id of each admitted topic, by name.
 func (d *Directory) IDs() map[string]string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	ids := make(map[string]string, len(d.admitted))
 	for name, topic := range d.admitted {
 		ids[name] = topic.ID
@@ -50,7 +68,7 @@ func (d *Directory) IDs() map[string]string {
 // Admit admits a topic if it exists, or fails with a [catalog.Problem]. usedID is
 // the id of the topic that the pipeline has used under that name, if any.
 func (d *Directory) Admit(ctx context.Context, spec kafka.TopicSpec, usedID string) (err error) {
-	topic := d.admitted[spec.Name]
+	topic := d.Lookup(spec.Name)
 	if topic != nil {
 		err = RequireFit(d.cfg, *topic, spec)
 	} else {
@@ -59,14 +77,14 @@ func (d *Directory) Admit(ctx context.Context, spec kafka.TopicSpec, usedID stri
 	if err != nil {
 		d.Remove(spec.Name)
 	} else if topic != nil {
-		d.admitted[spec.Name] = topic
+		d.Trust(*topic)
 	}
 	return err
 }
 
 // Create makes those of the topics that have not been admitted.
 func (d *Directory) Create(ctx context.Context, specs ...kafka.TopicSpec) error {
-	specs = slices.DeleteFunc(specs, func(spec kafka.TopicSpec) bool { return d.admitted[spec.Name] != nil })
+	specs = slices.DeleteFunc(specs, func(spec kafka.TopicSpec) bool { return d.Lookup(spec.Name) != nil })
 	if len(specs) == 0 {
 		return nil
 	}
@@ -74,7 +92,7 @@ func (d *Directory) Create(ctx context.Context, specs ...kafka.TopicSpec) error 
 	for _, topic := range made {
 		d.Trust(topic)
 	}
-	if errors.Is(err, kafka.ErrTooFewBrokers) && d.hadBrokers {
+	if errors.Is(err, kafka.ErrTooFewBrokers) && d.hadBrokers.Load() {
 		return errors.New(err.Error()) // which is no longer permanent
 	}
 	return err
@@ -85,7 +103,7 @@ func (d *Directory) Create(ctx context.Context, specs ...kafka.TopicSpec) error 
 // state shows whose it is, and the pipeline never writes requests.
 func (d *Directory) EnsureOwn(ctx context.Context, specs ...kafka.TopicSpec) error {
 	for _, spec := range specs {
-		if d.admitted[spec.Name] != nil || spec.Name == State(d.cfg.Name) || spec.Name == Control(d.cfg.Name) {
+		if d.Lookup(spec.Name) != nil || spec.Name == State(d.cfg.Name) || spec.Name == Control(d.cfg.Name) {
 			continue
 		}
 		err := d.Admit(ctx, spec, "")

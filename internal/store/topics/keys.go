@@ -7,14 +7,15 @@ import (
 
 	"pgcdc/emit/avro"
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/store/cachedir"
 	"pgcdc/internal/store/fold"
 	"pgcdc/record"
 )
 
 // Keys come in batches of this size.
 const (
-	batchKeys  = 5000
-	batchBytes = 2 << 20
+	batchKeys  = 2000
+	batchBytes = 512 << 10
 )
 
 // Scan finds the keys that a topic holds.
@@ -24,6 +25,8 @@ type Scan struct {
 	Codec *avro.Codec
 	// From are offsets before which no key is left, or nil.
 	From []int64
+	// CacheDir has its temporary files.
+	CacheDir string
 }
 
 // Keys calls each with batches of the keys whose last record is no tombstone. It returns
@@ -50,7 +53,7 @@ func (s Scan) Keys(ctx context.Context, each func(keys []record.Row) error) (end
 }
 
 func (s Scan) partition(ctx context.Context, partition int, from, end int64, each func([]record.Row) error) error {
-	keys, live := fold.New(nil), []byte{1}
+	keys, live := fold.New(nil).In(s.CacheDir, cachedir.Fix), []byte{1}
 	defer keys.Close()
 	err := s.Kafka.Read(ctx, s.Topic, partition, from, end, func(r kafka.Record) error {
 		if r.Value != nil {

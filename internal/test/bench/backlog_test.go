@@ -36,12 +36,20 @@ func follow(r *rig.Rig, name string) follower {
 	return follower{r.Stop(), name}
 }
 
+func (f follower) catchUp() {
+	rigName := f.Name
+	f.Name = f.name
+	f.CatchUp()
+	f.Name = rigName
+}
+
 // drain times pgcdc from its launch until the last mark can be read.
 func (w backlog) drain(f follower, last int64) timing {
 	arrival := arrivals(f.Rig, f.name)
 	run := timed(func() {
 		f.Set("name", f.name).Launch()
 		arrival(last)
+		f.catchUp() // a table may lag behind the mark
 	}).of(f.Process)
 	run.walsender = testbed.CPU(rig.Query[int](f.Rig, `SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1`, "pgcdc_"+f.name))
 	check(f.Stop(), "^"+f.name+w.topics, w.want())

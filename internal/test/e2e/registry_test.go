@@ -21,7 +21,7 @@ import (
 // faultyRegistry is a real registry behind a front that can misbehave.
 type faultyRegistry struct {
 	url, direct string
-	fault       atomic.Value // "", "hang", "fail" or "refuse"
+	fault       atomic.Value // "", "hang", "fail", "fail for t" or "refuse"
 	faulted     atomic.Int32
 }
 
@@ -38,7 +38,7 @@ func startRegistry(t *testing.T) *faultyRegistry {
 		case fault == "hang":
 			_, _ = io.Copy(io.Discard, r.Body)
 			<-r.Context().Done()
-		case fault == "fail":
+		case fault == "fail" || fault == "fail for t" && r.Method == http.MethodPost && strings.Contains(r.URL.Path, ".public.t-"):
 			http.Error(w, "down", http.StatusInternalServerError)
 		case fault == "refuse" && r.Method == http.MethodPost && strings.Contains(r.URL.Path, ".public.other-"):
 			http.Error(w, `{"error_code": 409, "message": "incompatible"}`, http.StatusConflict)

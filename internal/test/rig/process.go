@@ -116,6 +116,16 @@ func (r *Rig) Ready() bool {
 	return status == http.StatusOK
 }
 
+// AwaitMetric returns a series once it is above 0. Those of tables are refreshed only now and then.
+func (r *Rig) AwaitMetric(series string) (value float64) {
+	r.T.Helper()
+	r.AwaitRunning(series+" is set", func() bool {
+		value = r.Metric(series)
+		return value > 0
+	})
+	return value
+}
+
 // Metric is the value of a series, named with its labels, or -1 if there is none.
 func (r *Rig) Metric(series string) float64 {
 	_, body := r.Get("/metrics")

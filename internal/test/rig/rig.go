@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -35,6 +36,8 @@ type Rig struct {
 	Listen string
 	// Program, if set, is the path of another build of pgcdc to run.
 	Program string
+	// Variables are added to the environment of every later command.
+	Variables []string
 
 	settings testbed.Settings
 	conn     *pgx.Conn
@@ -153,7 +156,7 @@ func (r *Rig) Configure(yaml string) *Rig {
 
 // Env is the rig's settings as variables.
 func (r *Rig) Env() []string {
-	return append(r.settings.Variables(), "GORACE=atexit_sleep_ms=0")
+	return slices.Concat(r.settings.Variables(), r.Variables, []string{"GORACE=atexit_sleep_ms=0"})
 }
 
 // Connect opens a connection as the application, until the test ends.

@@ -23,27 +23,15 @@ func TestPlantedInReplays(t *testing.T) {
 }
 
 func TestPlantedInBodies(t *testing.T) {
-	large, newer, small := bodyOf(1, 150), bodyOf(2, 600), bodyOf(3, 1)
-	event := func(op string, stamp int64, vouched string, body any) audit.Event {
-		return audit.Event{Op: op, After: audit.Row{"stamp": stamp, "digest": digestOf(vouched), "body": body}}
+	ledger := map[change]string{{"items", 0, 9}: digestOf("its own")}
+	update := func(body any) audit.Event {
+		return audit.Event{Op: "u", After: audit.Row{"stamp": int64(9), "body": body}}
 	}
-	reread := func(e audit.Event) audit.Event { e.Reread = []string{"body"}; return e }
-	unavailable := func(e audit.Event) audit.Event { e.Unavailable = []string{"body"}; return e }
-	for name, c := range map[string]struct {
-		event audit.Event
-		want  string
-	}{
-		"a newer body, reread":         {reread(event("u", 9, large, newer)), "none"},
-		"a large body, unavailable":    {unavailable(event("u", 9, large, nil)), "none"},
-		"a newer body, unmarked":       {event("u", 9, large, newer), "corrupt 1"},
-		"a body that nobody wrote":     {reread(event("u", 9, large, "other")), "corrupt 1"},
-		"unavailable, but not null":    {unavailable(event("u", 9, large, newer)), "corrupt 1"},
-		"a mark on a copied row":       {unavailable(event("r", 9, large, nil)), "excused 1"},
-		"a mark on a small body":       {unavailable(event("u", 9, small, nil)), "excused 1"},
-		"a mark on a body that is new": {reread(event("u", 1, large, newer)), "excused 1"},
-	} {
+	reread, unavailable := update("its own"), update(nil)
+	reread.Reread, unavailable.Unavailable = []string{"body"}, []string{"body"}
+	for want, event := range map[string]audit.Event{"none": update("its own"), "corrupt 1": update("later"), "marked 1": reread, "corrupt 1, marked 1": unavailable} {
 		v := newVerdict()
-		v.checkBodies("items", []audit.Event{event("c", 2, newer, newer), event("c", 3, small, small), c.event})
-		assert.Equal(t, c.want, tally(v.broken), name)
+		v.checkBodies("items", []audit.Event{event}, ledger)
+		assert.Equal(t, want, tally(v.broken))
 	}
 }

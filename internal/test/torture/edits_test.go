@@ -19,10 +19,9 @@ type edit struct{ old, planted string }
 var (
 	// pgcdc would notice the gap that this leaves, so that check goes too.
 	acknowledgeEarly = []edit{
-		{"if err := l.writer.CommitIfDue(time.Now(), moreComing); err != nil {", `
-			err = l.writer.CommitIfDue(time.Now(), moreComing)
-			l.stream.Acknowledge(l.writer.State().Checkpoint.Resume().Commit)
-			if err != nil {`},
+		{"return l.writer.CommitIfDue(time.Now(), moreComing)", `
+			defer func() { l.stream.Acknowledge(l.writer.State().Checkpoint.Resume().Commit) }()
+			return l.writer.CommitIfDue(time.Now(), moreComing)`},
 		{"m.stream.Acknowledge(committed)", ""},
 		{"info.Confirmed > resume {", "false {"},
 	}
@@ -42,6 +41,11 @@ var (
 			_, _, t = p.deliverAll(ctx, &early), p.end(ctx, true), &late
 		}
 		if err := p.deliverAll(ctx, t); err != nil {`}}
+	// This takes whatever version of a row the table has.
+	laterValue = []edit{
+		{"q.WrittenBy(slices.Compact(writers))", "_ = writers"},
+		{"if row == nil || row.xmin != w.XID {", "if row != nil && row.exists {\nreturn true\n} else if row == nil {"},
+	}
 	noVisibilityRule = []edit{{"if len(r.changed) == 0 {", "if true {"}}
 	// This drops only the keys that were streamed between a chunk's two watermarks.
 	twoWatermarks = []edit{
@@ -69,6 +73,7 @@ func TestEveryFaultFindsItsPlace(t *testing.T) {
 		"acknowledgeEarly": acknowledgeEarly,
 		"resendAfterError": resendAfterError,
 		"retryEndTxn":      retryEndTxn,
+		"laterValue":       laterValue,
 		"noVisibilityRule": noVisibilityRule,
 		"twoWatermarks":    twoWatermarks,
 	} {

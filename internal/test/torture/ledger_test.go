@@ -21,9 +21,13 @@ type ledger struct {
 
 	mu        sync.Mutex
 	byReceipt map[int64][]change
+	// bodies has the digest of each written row's body, as Postgres gave it then. That of NULL is empty.
+	bodies map[change]string
 }
 
-func newLedger() *ledger { return &ledger{byReceipt: map[int64][]change{}} }
+func newLedger() *ledger {
+	return &ledger{byReceipt: map[int64][]change{}, bodies: map[change]string{}}
+}
 
 // stamp is never 1, which the first rows have.
 func (l *ledger) stamp() int64 { return l.stamps.Add(1) + 1 }
@@ -32,6 +36,12 @@ func (l *ledger) note(receipt int64, changes []change) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.byReceipt[receipt] = changes
+}
+
+func (l *ledger) noteBody(c change, digest string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.bodies[c] = digest
 }
 
 // committed counts the changes whose transaction's receipt is in the database.

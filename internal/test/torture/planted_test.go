@@ -31,19 +31,21 @@ func overlay(t *testing.T, edits []edit) string {
 func TestPlantedInDelivery(t *testing.T) {
 	const attempts = 5
 	servers := startCluster(t)
-	cuts := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.name != "Kafka link cut" })
+	const cut, kill = "Kafka link cut", "pgcdc killed"
 	for _, planted := range []struct {
-		name, symptom string
-		edits         []edit
+		name, symptom, fault string
+		edits                []edit
 	}{
-		{"acknowledging before the commit", lost, acknowledgeEarly},
-		{"sending again after an uncertain error", duplicated, resendAfterError},
-		{"retrying EndTxn", duplicated, retryEndTxn},
+		{"acknowledging before the commit", lost, cut, acknowledgeEarly},
+		{"sending again after an uncertain error", duplicated, cut, resendAfterError},
+		{"retrying EndTxn", duplicated, cut, retryEndTxn},
+		{"taking the table's later value", corrupt, kill, laterValue},
 	} {
+		chosen := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.name != planted.fault })
 		t.Run(planted.name, func(t *testing.T) {
 			binary := build(t, overlay(t, planted.edits))
 			for seed := range uint64(attempts) {
-				v := servers.newTrial(t, binary, seed+1).run(cuts, 12*time.Second)
+				v := servers.newTrial(t, binary, seed+1).run(chosen, 12*time.Second)
 				if t.Log(v); v.broken[planted.symptom] > 0 {
 					return
 				}

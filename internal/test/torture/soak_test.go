@@ -38,7 +38,7 @@ func TestSoak(t *testing.T) {
 
 	n.recover()
 	v := newVerdict()
-	v.judge(r.Sync(), ledger.committed(r))
+	v.judge(r.Sync(), ledger)
 	t.Log(v)
 	require.Empty(t, v.broken)
 }

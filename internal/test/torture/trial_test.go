@@ -77,6 +77,13 @@ func (c cluster) newTrial(t *testing.T, binary string, seed uint64) *trial {
 	tr.nodes[0].lead().AwaitReady()
 	tr.nodes = append(tr.nodes, startNode(r, binary))
 	r.Await("the replay window is open", func() bool { return len(r.State().Window) > 0 })
+	// Until its copy has brought a row, an update beside its large value may be left to that copy.
+	r.Await("the large values are copied", func() bool {
+		return !slices.ContainsFunc([]string{"items", "emptied", "migrated", "compacted"}, func(name string) bool {
+			t := r.Table("public." + name)
+			return t == nil || t.Condition() != "streaming"
+		})
+	})
 	tr.startLSN = rig.Query[string](r, `SELECT pg_current_wal_lsn()::text`)
 	return tr
 }
@@ -119,7 +126,7 @@ func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 		v.checked["recoveries"] += strings.Count(n.log(), "streaming slot=")
 	}
 	if !leader.process.Load().Exited() {
-		v.judge(leader.lead().Sync(), ledger.committed(tr.Rig))
+		v.judge(leader.lead().Sync(), ledger)
 		require.NoError(tr.T, tr.fixReplayEnd(rig.Patience))
 		v.judgeReplay(tr.Rig, tr.replay(), uint64(tr.replayEnd))
 	}

@@ -24,7 +24,7 @@ const (
 	invented   = "invented"   // a record is of no committed change
 	stale      = "stale"      // a copied row is not the last that was streamed
 	corrupt    = "corrupt"    // a large value is wrong, or a record is misplaced
-	excused    = "excused"    // a value that Postgres sent is marked as reread or unavailable
+	marked     = "marked"     // a value is reread or unavailable
 	unbalanced = "unbalanced" // the accounts do not add up at a commit LSN
 	unequal    = "unequal"    // a topic does not fold to its table
 	stopped    = "stopped"    // pgcdc exited by itself
@@ -67,13 +67,13 @@ func tally(counts map[string]int) string {
 }
 
 // judge reads the topics of a pipeline that has caught up.
-func (v *verdict) judge(r *rig.Rig, committed map[change]int) {
+func (v *verdict) judge(r *rig.Rig, l *ledger) {
 	published := map[change]int{}
 	for _, table := range tables {
 		events := r.Events("public." + table)
 		v.checkDelivery(table, events)
 		v.checkRows(table, events, published)
-		v.checkBodies(table, events)
+		v.checkBodies(table, events, l.bodies)
 		if table == "accounts" {
 			v.checkBalances(events)
 		}
@@ -83,7 +83,7 @@ func (v *verdict) judge(r *rig.Rig, committed map[change]int) {
 			v.count(unequal, 1, "%s: %s", table, d)
 		}
 	}
-	v.checkLedger(committed, published)
+	v.checkLedger(l.committed(r), published)
 }
 
 // judgeReplay finishes a replay that faults may have broken off.
@@ -164,38 +164,25 @@ func (v *verdict) checkRows(table string, events []audit.Event, published map[ch
 	}
 }
 
-// checkBodies holds each body against its digest. A body that is marked as reread
-// or unavailable cannot be judged that way, so the marks are bounded instead: only
-// a change that left a large body alone may have one, since Postgres sends all others.
-func (v *verdict) checkBodies(table string, events []audit.Event) {
-	written, small := map[string]bool{}, map[string]bool{} // by digest
+// checkBodies holds each body against the ledger. A row from before that has its own digest.
+func (v *verdict) checkBodies(table string, events []audit.Event, bodies map[change]string) {
 	for _, e := range events {
-		written[text(e.After, "digest")] = true
-		if body := text(e.After, "body"); len(body) == 2*md5.Size {
-			small[digestOf(body)] = true
+		c, got := changeOf(table, e), ""
+		v.count(marked, len(e.Reread)+len(e.Unavailable), "%v at %s", c, e.Position)
+		if e.After == nil {
+			continue
 		}
-	}
-	for _, e := range events {
-		c, body, digest := changeOf(table, e), text(e.After, "body"), text(e.After, "digest")
-		reread, unavailable := slices.Contains(e.Reread, "body"), slices.Contains(e.Unavailable, "body")
-		switch {
-		case !reread && !unavailable:
-			if digest != "" && digest != digestOf(body) {
-				v.count(corrupt, 1, "the body of %v at %s", c, e.Position)
-			}
-		case e.Op == "r" || digest == "" || small[digest] || wroteBody(c.stamp, digest):
-			v.count(excused, 1, "the body of %v at %s", c, e.Position)
-		case unavailable:
-			v.checked["marked unavailable"]++
-			if e.After["body"] != nil {
-				v.count(corrupt, 1, "the unavailable body of %v at %s is not null", c, e.Position)
-			}
-		default:
-			v.checked["marked reread"]++
-			// Compaction may have removed the change that wrote the newer body.
-			if !written[digestOf(body)] && table != "compacted" {
-				v.count(corrupt, 1, "no change wrote the reread body of %v at %s", c, e.Position)
-			}
+		want, noted := bodies[c]
+		if !noted {
+			want = text(e.After, "digest")
+		}
+		if body := text(e.After, "body"); body != "" {
+			got = digestOf(body)
+		}
+		if got != want {
+			v.count(corrupt, 1, "the body of %v at %s", c, e.Position)
+		} else if len(text(e.After, "body")) > 2000 && e.Op != "r" {
+			v.checked["large values"]++
 		}
 	}
 }
@@ -206,20 +193,6 @@ func text(row audit.Row, column string) string {
 }
 
 func digestOf(body string) string { return fmt.Sprintf("%x", md5.Sum([]byte(body))) }
-
-// bodyOf is the SQL function private.body.
-func bodyOf(stamp int64, parts int) string {
-	var body strings.Builder
-	for part := range parts {
-		body.WriteString(digestOf(fmt.Sprintf("%d/%d", stamp, part+1)))
-	}
-	return body.String()
-}
-
-// wroteBody reports whether the statement with a stamp made the body with a digest.
-func wroteBody(stamp int64, digest string) bool {
-	return slices.ContainsFunc(bodyParts, func(parts int) bool { return digestOf(bodyOf(stamp, parts)) == digest })
-}
 
 // checkBalances merges the partitions by position. All accounts open at 0.
 func (v *verdict) checkBalances(events []audit.Event) {

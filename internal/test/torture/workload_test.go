@@ -39,8 +39,8 @@ var bodyParts = []int{1, 1, 1, 1, 1, 150, 150, 600}
 
 var tables = []string{"accounts", "items", "emptied", "migrated", "keyless", "compacted"}
 
-// statement is SQL that returns (id, stamp) for each row that it writes, and
-// (id, 0) for each that it removes.
+// statement is SQL that returns (id, stamp, the digest of its body) for each row that it writes,
+// and (id, 0) for each that it removes.
 type statement struct {
 	weight int
 	tables string
@@ -50,7 +50,7 @@ type statement struct {
 const (
 	anyKeyed = "items items emptied migrated compacted"
 	restamp  = "UPDATE :table SET prior = stamp, stamp = :stamp"
-	written  = " RETURNING id, stamp;"
+	written  = " RETURNING id, stamp, md5(body);"
 	anyRow   = " WHERE id = (SELECT id FROM :table ORDER BY id DESC OFFSET :id LIMIT 1)"
 )
 
@@ -61,7 +61,8 @@ var statements = []statement{
 	{150, anyKeyed, restamp + " WHERE id = :id" + written},
 	{20, anyKeyed, restamp + " WHERE id BETWEEN :id AND :id + 30" + written},
 	{80, anyKeyed, `WITH moved AS (UPDATE :table SET id = :other, prior = NULL, stamp = :stamp
-		WHERE id = :id AND NOT EXISTS (SELECT FROM :table WHERE id = :other) RETURNING id, stamp) SELECT * FROM moved UNION ALL SELECT :id, 0 FROM moved`},
+		WHERE id = :id AND NOT EXISTS (SELECT FROM :table WHERE id = :other) RETURNING id, stamp, md5(body))
+		SELECT * FROM moved UNION ALL SELECT :id, 0, NULL FROM moved`},
 	{60, anyKeyed, "DELETE FROM :table WHERE id = :id RETURNING id, 0"},
 	{4, "emptied emptied compacted", "LOCK :table; SELECT id, 0 FROM :table; TRUNCATE :table"},
 	{2, "compacted_0 compacted_1", "TRUNCATE :table"},

@@ -103,6 +103,9 @@ func (w *writer) step(ctx context.Context) (changes []change, err error) {
 			id, idErr := strconv.ParseInt(string(row[0]), 10, 64)
 			stamp, stampErr := strconv.ParseInt(string(row[1]), 10, 64)
 			changes, err = append(changes, change{table, id, stamp}), errors.Join(err, idErr, stampErr)
+			if stamp != 0 {
+				w.ledger.noteBody(change{table, id, stamp}, string(row[2]))
+			}
 		}
 	}
 	return changes, err

@@ -39,7 +39,7 @@ func TestCheckValidatesReplication(t *testing.T) {
 	b.Set("replication_factor", "1").Start().Sync().Stop()
 	b.Set("replication_factor", "3").SQL(`CREATE TABLE late (id int PRIMARY KEY)`)
 	b.finding("error", ".public.late cannot be created")
-	b.Launch().AwaitLog("waiting to recover")
+	b.Launch().AwaitLog("waiting for its topic table=public.late")
 	require.False(t, b.Process.Exited())
 }
 

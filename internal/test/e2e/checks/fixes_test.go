@@ -92,14 +92,6 @@ var fixCases = map[string]fixCase{
 		admin: `CREATE PUBLICATION given FOR TABLE t, t0 WHERE (id > 9), t1high WHERE (id > 9)`, config: given,
 		finding: "unsafe: tables public.t0 and public.t1high have a row filter",
 	},
-	"large values": {
-		sql:     createT + `;` + addLarge,
-		finding: "toast: table public.t has TOASTed values",
-	},
-	"large values in leaves, under a root that is FULL": {
-		sql:     createTree(`id int PRIMARY KEY, n int, v text`) + addLarge + `ALTER TABLE t REPLICA IDENTITY FULL`,
-		finding: `toast: …=> ALTER TABLE public.t0 REPLICA IDENTITY FULL; ALTER TABLE public."t1 low" REPLICA IDENTITY FULL; ALTER TABLE public.t1high REPLICA`,
-	},
 	"tables of a superuser": {
 		admin:   `CREATE TABLE u (id int PRIMARY KEY); GRANT SELECT ON u TO $cdc; ALTER TABLE t OWNER TO postgres; GRANT ALL ON t TO $app`,
 		finding: `unpublished: tables public.t and public.u can be published only by their owner => CREATE PUBLICATION`,
@@ -249,16 +241,12 @@ func TestAdviceThatWouldHurtIsNotGiven(t *testing.T) {
 			finding: "unsafe: …no replica identity",
 		},
 		"FULL beside another publication's column list": {
-			since: 15, sql: createT + `;` + addLarge, admin: columnList,
-			finding: "toast: …=> keep it as it is",
+			since: 15, sql: `CREATE TABLE t (id int, n int, v text)`, admin: columnList,
+			finding: "unsafe: …=> give public.t a primary key",
 		},
 		"FULL beside a virtual column": {
 			since: 18, sql: `CREATE TABLE t (id int, n int, g int GENERATED ALWAYS AS (id * 2) VIRTUAL)`,
 			finding: "unsafe: …=> give public.t a primary key",
-		},
-		"FULL where an index is the topic's key": {
-			sql:     `CREATE TABLE t (id int NOT NULL UNIQUE, n int, v text); ALTER TABLE t REPLICA IDENTITY USING INDEX t_id_key;` + addLarge,
-			finding: "toast: …would change its topic's key",
 		},
 		"UPDATEs in a publication that filters on other columns": {
 			since: 15, admin: `CREATE PUBLICATION given FOR TABLE t WHERE (n > 0) WITH (publish = 'insert')`, config: given,

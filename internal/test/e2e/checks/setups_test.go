@@ -85,17 +85,13 @@ table:
   u: {columns: [id, n, v, doc]}
   log: {exclude_columns: [secret]}
   polled: {exclude_columns: [secret], poll: {cursor: id, key: [id], every: 200ms}}`)
-	for _, f := range findings(r, 0) {
-		assert.Equal(t, "toast", f.Check, f)
-	}
+	assert.Empty(t, findings(r, 0))
 	r.Start().Sync().Stop()
 
-	// The cache is cold, so the large value is read from the table. Who wrote the row cannot be.
-	r.SQL(`UPDATE t SET n = 1 WHERE id = -1`).Start().Sync()
-	lastOf := func(table string) audit.Event { events := r.Events(table); return events[len(events)-1] }
-	assert.Equal(t, []string{"v"}, lastOf("public.t").Reread)
-	r.Stop().Admin(named(r, `GRANT SELECT (xmin, cmin, xmax) ON t TO $cdc`)).SQL(`UPDATE t SET n = 2 WHERE id = -1`).Start().Sync()
-	assert.Empty(t, lastOf("public.t").Reread)
+	// The role cannot see who wrote a row, so the large value comes from the topic.
+	events := r.SQL(`UPDATE t SET n = 1 WHERE id = -1`).Start().Sync().Equal("public.t", audit.Ignore("secret"))
+	assert.Equal(t, "u", events[len(events)-1].Op)
+	assert.Empty(t, events[len(events)-1].Reread)
 
 	write(r, "t")
 	write(r, "log")

@@ -46,7 +46,6 @@ table:
 		"error unreadable: table public.guarded has row-level security…BYPASSRLS",
 		"error unreadable: table public.others cannot be read…GRANT SELECT",
 		"error unpublished: table public.others can be published only by its owner",
-		"warning toast: table public.large has TOASTed values…REPLICA IDENTITY FULL",
 	)
 
 	log := r.Launch().Exits(1)

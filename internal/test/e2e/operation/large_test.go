@@ -2,6 +2,7 @@ package operation_test
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"math/rand/v2"
 	"testing"
 
@@ -37,11 +38,11 @@ func TestLargeRows(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t).SQL(createFiles).Start().Sync()
 	medium, largest := insertNoise(r, 1, 6_000_000), insertNoise(r, 2, 32<<20)
-	insertNoise(r, 3, 33<<20)
+	insertNoise(r, 3, 33<<20) // whose text is twice that
 	after := insertNoise(r, 4, 10)
 
 	log := r.Exits(1)
-	for _, mention := range []string{"public.files", "key (3)", "33 MiB", "on_oversized: omit"} {
+	for _, mention := range []string{"public.files", "key (3)", "66 MiB", "on_oversized: omit"} {
 		require.Contains(t, log, mention)
 	}
 
@@ -51,6 +52,22 @@ func TestLargeRows(t *testing.T) {
 	requireBody(t, largest, events[1])
 	require.Equal(t, "c v1 id=3 name=noise body=NULL unavailable:body", events[2].String())
 	requireBody(t, after, events[3])
+}
+
+// Such a value is dropped as it arrives, so its row takes another way than one that is merely too large.
+func TestValueFarPastTheLimit(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).Configure(`table: {hidden: {exclude_columns: [body]}}`).SQL(`CREATE TABLE files (id int PRIMARY KEY, body text, name text);
+		CREATE TABLE hidden (LIKE files INCLUDING ALL); ALTER TABLE files REPLICA IDENTITY FULL`).Start().Sync()
+	huge := fmt.Sprintf(`repeat('x', %d)`, rig.Scale(70<<20, 300<<20))
+	r.SQL(`INSERT INTO hidden VALUES (1, ` + huge + `, 'kept')`).Sync()
+	require.Equal(t, []string{"c v1 id=1 name=kept"}, r.Lines("public.hidden"))
+
+	r.SQL(`INSERT INTO files VALUES (1, 'small', 'before'), (2, ` + huge + `, 'huge'); UPDATE files SET name = 'renamed' WHERE id = 2`)
+	require.Regexp(t, `key \(2\) has a value whose text is \d+ MiB.*\n.*on_oversized: omit`, r.Exits(1))
+	require.Equal(t, []string{
+		"c v1 id=1 body=small name=before", "c v1 id=2 body=NULL name=huge unavailable:body", "u v1 id=2 body=NULL name=renamed unavailable:before.body,body",
+	}, r.Set("on_oversized", "omit").Start().Sync().Lines("public.files"))
 }
 
 func TestExistingTopicKeepsItsSizeLimit(t *testing.T) {

@@ -35,7 +35,7 @@ table:
 	start := now(r)
 	r.SQL("UPDATE docs SET n = 1 WHERE id > 2", "UPDATE docs SET id = -id WHERE id = 3",
 		"UPDATE gated SET n = id", "UPDATE gated SET id = 30 WHERE id = 3", "UPDATE checked SET n = 1", "INSERT INTO checked VALUES (3, 0, '{\"size\": []}')").Sync()
-	// A new process has no cache, so these two are marked as reread and as unavailable.
+	// A new process has no cache, and the table no longer has these two values.
 	r.Stop().SQL("UPDATE docs SET n = 2 WHERE id <= 2", "DELETE FROM docs WHERE id = 2", "UPDATE docs SET body = 'today'").Start().Sync()
 
 	r.Run("replay", "--from", start.String(), "--prefix", r.Name+"-a")
@@ -43,8 +43,7 @@ table:
 		requireSame(t, between(r.Events(topic), start, math.MaxUint64), read(r, r.Name+"-a", topic), topic)
 	}
 	docs := read(r, r.Name+"-a", "public.docs")
-	assert.True(t, slices.ContainsFunc(docs, func(e audit.Event) bool { return len(e.Reread) > 0 }))
-	assert.True(t, slices.ContainsFunc(docs, func(e audit.Event) bool { return len(e.Unavailable) > 0 }))
+	assert.False(t, slices.ContainsFunc(docs, func(e audit.Event) bool { return len(e.Reread)+len(e.Unavailable) > 0 }))
 	assert.Len(t, read(r, r.Name+"-a", "public.checked"), 1, "the diverted rows are not replayed")
 
 	ends, err := admin(r).ListEndOffsets(t.Context(), r.Name+".public.docs")
