@@ -56,7 +56,8 @@ func (q *Queue) Schedule(r catalog.Repair) {
 	r.Resend = r.Resend || t.Copy != nil && t.Copy.Resend // whoever asked for every row still wants them
 	if r.All {
 		// It takes over what the others had to correct.
-		r.Sound = r.Sound && !(t.Backfilling() && t.Copy.Unsound()) && !t.Queued.Unsound() && !t.Stale.Unsound() && !slices.ContainsFunc(t.Keys, state.Key.Outdated)
+		inherited := t.Backfilling() && t.Copy.Unsound() || t.Queued.Unsound() || t.Stale.Unsound() || slices.ContainsFunc(t.Keys, state.Key.Outdated)
+		r.Sound = r.Sound && !inherited
 	}
 	t.Copy, q.retryAt = &state.Copy{Repair: r, Started: time.Now().UTC()}, time.Time{}
 	if r.All {

@@ -74,6 +74,7 @@ func (t *Table) deleteAll(at record.Origin) error {
 		t.counts.Changes.Add(int64(len(keys)))
 	}
 	slog.Info("truncated", "table", t.Name(), "position", at.Position, "keys", deleted)
+	t.backfills.Stop() // a job that has begun meanwhile may have found the same keys gone
 	t.stored.Emptied = emptied
 	t.markChanged()
 	return nil

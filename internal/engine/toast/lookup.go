@@ -210,7 +210,7 @@ func (l *Lookup) inexactValues(w *want) (values []record.Cell, outcome Outcome) 
 			values[i] = record.OpaqueCell(nil) // the filter has passed it before
 		}
 	}
-	if slices.ContainsFunc(w.missing, func(i int) bool { return !values[i].Reread() }) && (w.stored == nil || w.stored.exists) {
+	if slices.ContainsFunc(w.missing, func(i int) bool { return !values[i].Reread() }) {
 		outcome = Lacking
 	}
 	return values, outcome

@@ -18,9 +18,8 @@ const lockedFor = time.Second
 
 // storedRow is a row as the table has it.
 type storedRow struct {
-	exists bool
-	cells  []record.Cell // unsent where a column was not read
-	xmin   uint32
+	cells []record.Cell // unsent where a column was not read
+	xmin  uint32
 	// firstCommand says that the row is from its transaction's first write, so no
 	// change of that transaction came before it.
 	firstCommand bool
@@ -84,7 +83,7 @@ func (l *Lookup) readRelation(ctx context.Context, tx pgx.Tx, v *view, wants []*
 			return false, err
 		}
 		xmin, _ := strconv.ParseUint(string(values[len(columns)]), 10, 32)
-		row := &storedRow{true, make([]record.Cell, len(v.columns)), uint32(xmin), string(values[len(columns)+1]) == "t"}
+		row := &storedRow{make([]record.Cell, len(v.columns)), uint32(xmin), string(values[len(columns)+1]) == "t"}
 		for n, i := range fields {
 			row.cells[i] = read.Cells()[n]
 		}
@@ -92,11 +91,8 @@ func (l *Lookup) readRelation(ctx context.Context, tx pgx.Tx, v *view, wants []*
 		rows[l.rowKey(complete)], l.bytes, l.rows = row, l.bytes+read.Size(), l.rows+1
 		return !l.cutShort(), nil
 	})
-	gone := &storedRow{cells: make([]record.Cell, len(v.columns))}
 	for _, w := range wants {
-		if w.stored = rows[w.key]; w.stored == nil && err == nil && !l.cutShort() {
-			w.stored = gone
-		}
+		w.stored = rows[w.key]
 		if w.isStored() {
 			w.values = w.stored.cells
 		}

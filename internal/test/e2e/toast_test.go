@@ -198,7 +198,7 @@ func TestTopicIsBelievedOnlyWhereNoMigrationCanHaveChangedTheValue(t *testing.T)
 		updates := slices.DeleteFunc(toastLines(r.Events(table)), func(line string) bool { return !strings.Contains(line, "n=1 ") })
 		if c.want == "" {
 			require.Empty(t, updates, c)
-			r.AwaitMetric(`pgcdc_table_withheld_total{table="`+table+`"}`)
+			r.AwaitMetric(`pgcdc_table_withheld_total{table="` + table + `"}`)
 			r.Equal(table)
 			continue
 		}

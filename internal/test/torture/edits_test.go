@@ -44,7 +44,7 @@ var (
 	// This takes whatever version of a row the table has.
 	laterValue = []edit{
 		{"q.WrittenBy(slices.Compact(writers))", "_ = writers"},
-		{"if row == nil || row.xmin != w.XID {", "if row != nil && row.exists {\nreturn true\n} else if row == nil {"},
+		{"if row == nil || row.xmin != w.XID {", "if row != nil {\nreturn true\n} else {"},
 	}
 	noVisibilityRule = []edit{{"if len(r.changed) == 0 {", "if true {"}}
 	// This drops only the keys that were streamed between a chunk's two watermarks.
