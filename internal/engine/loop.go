@@ -243,9 +243,9 @@ func (l *loop) committed(checkpoint state.Checkpoint, took time.Duration) {
 	l.noteProgress()
 }
 
-// noteProgress keeps the pipeline ready. A commit that hangs counts as standing still.
+// noteProgress keeps the pipeline ready. A commit that hangs, or a full disk, counts as standing still.
 func (l *loop) noteProgress() {
-	if !l.catalog.polled.Load() {
+	if !l.catalog.polled.Load() || l.lanes.Full() != nil {
 		return
 	}
 	if began, sending := l.writer.SendingSince(); sending {

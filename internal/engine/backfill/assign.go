@@ -77,12 +77,19 @@ func (q *Queue) BeginAudit(now time.Time) bool {
 }
 
 // Start gives each task a job, as far as there are free workers. The caller must
-// call [Queue.Stop] before anything in v changes.
-func (q *Queue) Start(v Version, now time.Time) {
+// call [Queue.Stop] before anything in v changes. It reports whether the table's state has changed.
+func (q *Queue) Start(v Version, now time.Time) (changed bool) {
+	const forWorker = "a worker: other copies have all of snapshot.workers"
 	for _, t := range q.tasks(now) {
 		pool := q.scheduler.workersFor(t)
 		if pool.busy >= pool.limit || q.assigned(t) {
+			if pool == &q.scheduler.long && !q.Busy() && q.stored.Waits == "" && now.Sub(q.stored.Copy.Started) > 2*time.Second {
+				q.stored.Waits, changed = forWorker, true
+			}
 			continue
+		}
+		if pool == &q.scheduler.long && q.stored.Waits == forWorker {
+			q.stored.Waits, changed = "", true
 		}
 		pool.busy++
 		s := &source{
@@ -92,6 +99,7 @@ func (q *Queue) Start(v Version, now time.Time) {
 		j := q.newJob(t, s, now)
 		q.running[j] = assignment{t, q.scheduler.run(q.stored.Name, j)}
 	}
+	return changed
 }
 
 // tasks lists what the table's state calls for.

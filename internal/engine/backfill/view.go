@@ -91,7 +91,7 @@ type openWriters struct {
 }
 
 func (w openWriters) Error() string {
-	return "open transactions that write to the table: " + strings.Trim(fmt.Sprint(w.xids[:min(len(w.xids), 5)]), "[]")
+	return "open transactions that write to the table: xid " + strings.Trim(fmt.Sprint(w.xids[:min(len(w.xids), 5)]), "[]")
 }
 
 // awaitWriters waits for the transactions that are writing to the table now.

@@ -43,12 +43,13 @@ type entry struct {
 	passed bool
 }
 
-// Wait is what a lane is waiting for. It is zero unless that is work on another goroutine.
+// Wait is what a lane last had to wait for. It is zero while the lane is idle.
 type Wait struct {
-	For   string
-	Since time.Time
+	For string
 	// Failure is the last error of work that is being tried again.
 	Failure string
+	// Busy is when the lane was last idle, and Blocked when the present wait began, if it has not ended.
+	Busy, Blocked time.Time
 }
 
 // String ends the words "it waits for".
@@ -92,6 +93,7 @@ func (l *Lane) Do(at record.Origin, task func() error) { l.add(entry{at: at, tas
 func (l *Lane) add(e entry) {
 	l.entries = append(l.entries, e)
 	if !l.set.busy[l] {
+		l.wait.Busy = time.Now()
 		l.set.busy[l], l.set.ready = true, append(l.set.ready, l)
 	}
 }
@@ -109,7 +111,7 @@ func (l *Lane) run() error {
 	work, suspended := l.resume()
 	switch {
 	case !suspended:
-		l.resume, l.stop, l.sources = nil, nil, sources{}
+		l.resume, l.stop, l.sources, l.wait = nil, nil, sources{}, Wait{}
 		delete(l.set.busy, l)
 	case work == nil:
 		l.set.queued = append(l.set.queued, l)
@@ -138,8 +140,8 @@ func (l *Lane) Await(what string, work func(context.Context) error) error {
 		return work(l.set.ctx)
 	}
 	if l.wait.Failure == "" { // a retry is one wait
-		l.wait = Wait{For: what, Since: time.Now()}
-		defer func() { l.wait = Wait{} }()
+		l.wait.For, l.wait.Blocked = what, time.Now()
+		defer func() { l.wait.Blocked = time.Time{} }()
 	}
 	var err error
 	if !l.suspend(func() { err = work(l.set.ctx) }) {
@@ -157,14 +159,14 @@ func (l *Lane) Insist(what string, work func(context.Context) error) error {
 // what one table needs must not end the session of all. Before the loop has begun, it tries once.
 func (l *Lane) Retry(what string, attempt func() error) error {
 	pause := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second}
-	defer func() { l.wait = Wait{} }()
+	defer func() { l.wait.Failure, l.wait.Blocked = "", time.Time{} }()
 	for since := time.Now(); ; {
 		err := attempt()
 		if err == nil || l.suspend == nil || l.set.ctx.Err() != nil || fault.IsPermanent(err) || errors.As(err, new(catalog.Problem)) {
 			return err
 		}
 		slog.Warn("waiting for "+what, "table", l.name, "error", err)
-		l.wait = Wait{what, since, fault.OneLine(err)}
+		l.wait.For, l.wait.Failure, l.wait.Blocked = what, fault.OneLine(err), since
 		if err := Receive(l, what, time.After(pause.NextBackOff())); err != nil {
 			return err
 		}

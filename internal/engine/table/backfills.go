@@ -38,7 +38,7 @@ func (s *Set) Flowing(now time.Time) bool { return now.Sub(s.env.flowedAt) < 2*t
 // stalled reports whether the table's lane has long been waiting for something other than a backfill.
 func (t *Table) stalled(now time.Time) bool {
 	wait := t.lane.Waiting()
-	return wait.For != "" && now.Sub(wait.Since) > 10*time.Second && !t.backfills.InKeyless()
+	return !wait.Blocked.IsZero() && now.Sub(wait.Blocked) > 10*time.Second && !t.backfills.InKeyless()
 }
 
 // StartBackfills starts the jobs that the tables call for, as far as there are workers.
@@ -50,12 +50,13 @@ func (s *Set) StartBackfills(now time.Time) {
 		if periodic := t.backfills.Periodic(now); periodic.Needed() {
 			t.schedule(periodic)
 		}
-		if t.backfills.BeginAudit(now) {
+		audits := t.backfills.BeginAudit(now)
+		version := backfill.Version{
+			Mapping: t.active.mapping, Route: t.active.route, Fingerprint: t.stored.Fingerprint, OnTopic: slices.Clone(t.stored.History.OnTopic()),
+		}
+		if changed := t.backfills.Start(version, now); changed || audits {
 			t.markChanged()
 		}
-		t.backfills.Start(backfill.Version{
-			Mapping: t.active.mapping, Route: t.active.route, Fingerprint: t.stored.Fingerprint, OnTopic: slices.Clone(t.stored.History.OnTopic()),
-		}, now)
 	}
 }
 

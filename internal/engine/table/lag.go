@@ -58,7 +58,7 @@ func (t *Table) Follow(other *Table, at record.Origin) {
 		close(reached)
 		return nil
 	})
-	t.do(at, func() error { return lane.Receive(t.lane, "the table that it takes a relation from", reached) })
+	t.do(at, func() error { return lane.Receive(t.lane, "the table that had its rows before", reached) })
 }
 
 // waiting returns the table's first unpublished change, and what that waits for, if it has one.
@@ -82,7 +82,7 @@ func (s *Set) Lagging(before record.Position) (lagging []state.Behind) {
 		behind := state.Behind{Table: t.Name(), Next: reached}
 		if at, wait, waits := t.waiting(); waits {
 			behind.Next, behind.Time = at.Position, time.UnixMicro(at.CommitTime).UTC()
-			if time.Since(wait.Since) >= brief {
+			if time.Since(wait.Busy) >= brief {
 				behind.Waits = wait.String()
 			}
 		}

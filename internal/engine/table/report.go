@@ -41,7 +41,7 @@ func (s *Set) Reports() []Report {
 		r.Waits, _, _ = strings.Cut(stored.Waits, ":")
 		if at, wait, waits := t.waiting(); waits {
 			r.Oldest = time.UnixMicro(at.CommitTime)
-			if wait.For != "" && time.Since(wait.Since) >= brief {
+			if wait.For != "" && time.Since(wait.Busy) >= brief {
 				r.Waits = wait.For
 			}
 		}

@@ -54,6 +54,8 @@ type want struct {
 	old record.Row
 	// last says that no later change of its transaction has the row.
 	last bool
+	// queued says that its key is waiting to be read again.
+	queued bool
 
 	// asked says that the table has answered, and stored is the row that it has, if any.
 	asked  bool

@@ -137,7 +137,7 @@ func (w *want) isStored() bool {
 	}
 	return !slices.ContainsFunc(w.missing, func(i int) bool {
 		// A rewrite makes every row its own transaction's, with no event.
-		mayBeRewritten := !w.view.sound && w.view.columns[i].Stamp == w.XID
+		mayBeRewritten := !w.view.recallable[i] && w.view.columns[i].Stamp == w.XID
 		return !row.cells[i].Sent() || !row.firstCommand && (!w.last || mayBeRewritten)
 	})
 }

@@ -65,11 +65,10 @@ func (l *Lookup) askTopic(brief bool) (err error) {
 	for _, w := range l.wants {
 		switch {
 		case w.values != nil || !w.asked || !w.old.Exists():
-		case !someSound || !w.view.sound || queued.Has(w.old.Texts(l.Route.Codec.Key())),
-			slices.ContainsFunc(w.missing, func(i int) bool { return !w.view.recallable[i] }):
+		case !someSound || slices.ContainsFunc(w.missing, func(i int) bool { return !w.view.recallable[i] }):
 			w.topic = doubtful
 		default:
-			wants = append(wants, w)
+			w.queued, wants = queued.Has(w.old.Texts(l.Route.Codec.Key())), append(wants, w)
 		}
 	}
 	if len(wants) == 0 {
@@ -176,7 +175,11 @@ func (l *Lookup) recall(w *want, r kafka.Record) (err error) {
 			return nil
 		}
 	}
-	w.values = values
+	if w.queued {
+		w.topic = doubtful // a later change has been withheld
+	} else {
+		w.values = values
+	}
 	return nil
 }
 

@@ -21,18 +21,17 @@ type view struct {
 	table *catalog.Table
 	// unsure says that the rows' own transaction may have altered the table, and cannot be seen yet.
 	unsure bool
-	// outdated says that the table is no longer as described.
+	// outdated says that the table may no longer be as described.
 	outdated bool
 	// showsWriter says that the role may read the system columns, which a grant of
 	// only some columns does not include.
 	showsWriter bool
 	location    postgres.Location
 
-	// sound says that no large value has changed without a row event since the table's fingerprint.
-	sound bool
 	// columns has each field's column as it is now, or one without a name if that is not certain.
 	columns []catalog.Column
-	// recallable says of each field that the earlier records mean the same column by it.
+	// recallable says of each field that earlier records mean the same column by it, and that the
+	// stream has carried every write of that since the table's fingerprint.
 	recallable []bool
 }
 
@@ -53,6 +52,8 @@ func (l *Lookup) lookAtCatalog() error {
 		if isNew {
 			latest[w.view] = w.XID
 		}
+		// No new description follows the renaming of a label.
+		w.view.outdated = w.view.outdated || slices.ContainsFunc(w.missing, func(i int) bool { return len(l.Mapping.Target.Columns()[i].Type.Labels) > 0 })
 	}
 	for v, xid := range latest {
 		if err := l.Waiter.Await("the catalog", func(ctx context.Context) error { return l.describe(ctx, v, xid) }); err != nil {
@@ -83,18 +84,24 @@ func (f *Filler) describe(ctx context.Context, v *view, xid uint32) (err error) 
 // judge holds a view against what is known of the table. One that has been dropped is taken at its word.
 func (f *Filler) judge(v *view) {
 	stored, fields := f.Stored, f.Mapping.Target.Columns()
-	v.sound = !v.unsure && stored.Fingerprint != nil
-	v.columns, v.recallable = make([]catalog.Column, len(fields)), slices.Repeat([]bool{true}, len(fields))
+	known := !v.unsure && stored.Fingerprint != nil
+	v.columns, v.recallable = make([]catalog.Column, len(fields)), slices.Repeat([]bool{known}, len(fields))
 	if v.table == nil {
 		return
 	}
-	v.sound = v.sound && v.table.KeepsLargeValues(stored.Fingerprint, &stored.Evidence)
+	var continuity catalog.Continuity
+	if known {
+		continuity = v.table.ContinuitySince(stored.Fingerprint, &stored.Evidence)
+	}
 	before := stored.Confirmed(v.table.Shape.OID)
 	meanings := catalog.Between(before, &v.table.Fingerprint).Meanings(v.relation, v.leaf)
 	for i, c := range fields {
 		numbers := meanings[c.Name]
-		// The stream has carried every value of a column that was added since.
-		v.recallable[i] = !slices.ContainsFunc(numbers, func(n int16) bool { return n != c.Number && int(n) <= before.Attributes })
+		mayBeAnother := slices.ContainsFunc(numbers, func(n int16) bool { return n != c.Number && int(n) <= before.Attributes })
+		v.recallable[i] = known && !mayBeAnother && continuity.Holds(c)
+		if continuity.TypesAltered && !c.Type.BuiltIn() {
+			continue // the table would print it with today's labels
+		}
 		for _, now := range v.table.Shape.Columns {
 			if len(numbers) == 1 && now.Number == numbers[0] && readsAlike(c.Type, now.Type) {
 				c.Name, c.Number, c.Stamp = now.Name, now.Number, now.Stamp

@@ -50,7 +50,7 @@ type Table struct {
 	Keys []Key `json:"keys,omitempty"`
 	// Failure is why the last attempt at Copy, Keys or a poll failed.
 	Failure string `json:"failure,omitempty"`
-	// Waits is what in Postgres keeps them from going on.
+	// Waits is what keeps them from going on.
 	Waits string `json:"waits,omitempty"`
 	// Compared is when the last backfill of the entire table ended.
 	Compared time.Time `json:"compared,omitzero"`

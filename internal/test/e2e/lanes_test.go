@@ -53,7 +53,7 @@ func TestRowsWaitForTheRegistryOnDiskAndThroughACrash(t *testing.T) {
 
 	// With no disk, the stream stops where the budget ends.
 	unblock := blockedCache(r.Kill())
-	r.Start().AwaitLog("the stream is slowed").AwaitMetric("pgcdc_stream_slowed")
+	r.Launch().AwaitLog("the stream is slowed").AwaitMetric("pgcdc_stream_slowed")
 	r.AwaitRunning("status says so", func() bool { return strings.Contains(r.Try("status").Out, "the stream is slowed") })
 	unblock()
 	requireOtherGoesOn(r)
@@ -81,11 +81,13 @@ func TestTruncateWaitsAlone(t *testing.T) {
 
 func TestKeylessSnapshotHoldsUpOnlyItsOwnRows(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t).Set("snapshot.rate", "4").SQL(`CREATE TABLE t (id int, n int, v text); ALTER TABLE t REPLICA IDENTITY FULL`, fill("t", 5000), createOther).Start()
+	r := rig.New(t).Set("snapshot.rate", "4").Set("snapshot.workers", "1").SQL(`CREATE TABLE t (id int, n int, v text); ALTER TABLE t REPLICA IDENTITY FULL`, fill("t", 5000), createOther).Start()
 	r.AwaitRunning("the snapshot has begun", func() bool { return len(r.Events("public.t")) > 0 })
 	r.CatchUp() // it holds no position back by itself
 	requireOtherGoesOn(r.SQL(`INSERT INTO t VALUES (0)`))
 	require.Zero(t, countOps(r.Events("public.t"), "c"))
+	awaitWait(r, "its snapshot")
+	r.SQL(`CREATE TABLE late (id int PRIMARY KEY); INSERT INTO late VALUES (1)`).AwaitMetric(`pgcdc_table_waiting{table="public.late",for="a worker"}`)
 	require.Equal(t, 1, countOps(r.Kill().Set("snapshot.rate", "0").Start().Sync().Equal("public.t"), "c"))
 }
 

@@ -173,10 +173,15 @@ func TestTopicIsBelievedOnlyWhereNoMigrationCanHaveChangedTheValue(t *testing.T)
 		{createToasted, `ALTER TABLE t ADD z int DEFAULT 7`, ``, "v=a"},
 		{createToasted, `ALTER TABLE t RENAME v TO w; ALTER TABLE t RENAME w TO v`, ``, "v=a"},
 		{createToasted, ``, `ALTER TABLE t DROP v; ALTER TABLE t ADD w text`, "v=a"},
+		{createToasted, ``, `ALTER TABLE t RENAME v TO w; UPDATE t SET n = 3`, "v=a"},
+		{createToasted + `; ALTER TABLE t ADD z text`, ``, `ALTER TABLE t ALTER z TYPE text USING 'z'`, "v=a"},
 		{createToasted, ``, `TRUNCATE t`, "v=a"},
 		{createToasted, ``, `DROP TABLE t`, "v=a"},
 		{createToasted, `ALTER TABLE t ALTER v TYPE text USING $huge`, ``, ""},
 		{createToasted + `; ALTER TABLE t ADD w text`, `UPDATE t SET w = $huge; ALTER TABLE t DROP v; ALTER TABLE t RENAME w TO v; ALTER TABLE t ADD w text`, ``, ""},
+		{createToasted, `ALTER TABLE t DROP v; ALTER TABLE t ADD v text DEFAULT $huge || random()`, ``, ""},
+		{createToasted, `ALTER TABLE t ALTER v TYPE text USING $huge`, `ALTER TABLE t DROP v`, ""},
+		{partitioned, `ALTER TABLE t ALTER v TYPE text USING $huge`, `ALTER TABLE t DETACH PARTITION one`, ""},
 		{partitioned, `ALTER TABLE t DETACH PARTITION one; UPDATE one SET v = repeat('d', 9000); ALTER TABLE t ATTACH PARTITION one DEFAULT`, ``, ""},
 	}
 	// A million letters stay out of line however they are compressed.
@@ -205,6 +210,26 @@ func TestTopicIsBelievedOnlyWhereNoMigrationCanHaveChangedTheValue(t *testing.T)
 		require.Len(t, updates, 1, c)
 		require.Contains(t, updates[0], c.want, c)
 	}
+}
+
+func TestLargeValueDoesNotGetALaterLabel(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(`CREATE TYPE mood AS ENUM ('before'); CREATE TABLE t (id int PRIMARY KEY, n int, v mood[]); ALTER TABLE t ALTER v SET STORAGE EXTERNAL;
+		INSERT INTO t VALUES (1, 0, array_fill('before'::mood, ARRAY[1000]))`).Start().Sync().Stop()
+	r.SQL(`UPDATE t SET n = 1`, `ALTER TYPE mood RENAME VALUE 'before' TO 'after'`)
+	require.Zero(t, countOps(r.Start().Sync().Equal("public.t"), "u"))
+}
+
+func TestEveryUpdateOfALockedRowThatAFilterKeptOffIsPublished(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).Configure(`table: {t: {where: [{column: n, gt: 0}]}}`)
+	r.SQL(createToasted, `INSERT INTO t SELECT g, 0, repeat('a', 9000) FROM generate_series(1, 20) g`).Start().Sync().Stop()
+	locker := r.SQL(`UPDATE t SET n = 1`, `UPDATE t SET n = 2`, `UPDATE t SET n = 3`).Connect()
+	_, err := locker.Exec(t.Context(), `BEGIN; LOCK t`)
+	require.NoError(t, err)
+	r.Start().CatchUp()
+	require.NoError(t, locker.Close(t.Context()))
+	require.Equal(t, 60, countOps(r.Sync().Equal("public.t"), "u"))
 }
 
 func TestUpdateOfARowThatAwaitsItsCopyIsLeftToTheCopy(t *testing.T) {
