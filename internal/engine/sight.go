@@ -27,6 +27,8 @@ type sighter struct {
 	// roots has the latest shapes of the partitioned tables that leave columns out. It is nil
 	// if the relation has belonged to a table before.
 	roots map[record.Table]*catalog.Shape
+	// gone has those of them that have lost their names, and may go on under others.
+	gone map[record.Table]bool
 }
 
 func newSighter(cfg *config.Config, db *postgres.DB, st *state.State, t *state.Table, source lane.Source, xid uint32) *sighter {
@@ -35,10 +37,10 @@ func newSighter(cfg *config.Config, db *postgres.DB, st *state.State, t *state.T
 	if source.Leaf || len(st.TablesOf(source.OID)) > 0 {
 		return s
 	}
-	s.roots = map[record.Table]*catalog.Shape{}
+	s.roots, s.gone = map[record.Table]*catalog.Shape{}, map[record.Table]bool{}
 	for _, root := range st.Tables {
-		if root.Partitioned() && !root.Absent && len(root.History) > 0 && mapping.SettingsOf(cfg, root.Name).Withholds() {
-			s.roots[root.Name] = &root.History.Latest().Shape
+		if root.Partitioned() && len(root.History) > 0 && mapping.SettingsOf(cfg, root.Name).Withholds() {
+			s.roots[root.Name], s.gone[root.Name] = &root.History.Latest().Shape, root.Absent
 		}
 	}
 	return s
@@ -73,7 +75,7 @@ func (s *sighter) Sight(ctx context.Context) (seen migration.Sighting, err error
 	}
 	oid := s.OID
 	if s.Leaf {
-		oid = last.OID
+		oid, seen.Partition = last.OID, s.OID
 	}
 	var after *catalog.Fingerprint
 	if now != nil {
@@ -109,6 +111,13 @@ func (s *sighter) Sight(ctx context.Context) (seen migration.Sighting, err error
 func (s *sighter) touchedRoots(ctx context.Context) (touched map[record.Table][]catalog.Column, err error) {
 	touched = map[record.Table][]catalog.Column{}
 	for name, shape := range s.roots {
+		if s.gone[name] {
+			if root, err := live.Root(ctx, s.db, shape.OID); err != nil {
+				return nil, err
+			} else if root == 0 {
+				continue // it was dropped before the last poll
+			}
+		}
 		if touched[name], err = s.touchedColumns(ctx, shape); err != nil {
 			return nil, err
 		}

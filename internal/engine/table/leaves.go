@@ -11,10 +11,7 @@ import (
 
 // attachStreamed notes a partition that the stream has shown before the watcher has.
 func (t *Table) attachStreamed(leaf uint32, at record.LSN) {
-	// One whose rows are passed over for their secrets must not be replayed either.
-	if v := t.Latest(); v == nil || migration.CheckFormerNames(t.env.Config, t.env.Writer.State(), t.Name(), v.Shape, leaf) == nil {
-		t.attach(leaf, at)
-	}
+	t.attach(leaf, at)
 	t.markChanged()
 	t.askWatcher() // it may be gone again before the next poll
 }

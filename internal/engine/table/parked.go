@@ -107,18 +107,22 @@ func (t *Table) takeParked() error {
 // bind finds the version of a relation's rows from a position on. If they do not fit the latest, it makes one.
 func (t *Table) bind(source lane.Source, at record.Origin) (err error) {
 	r := &boundRelation{Source: source}
-	if source.Leaf && !t.stored.Leaves[source.OID].Contain(at.Position.Commit) {
-		t.attachStreamed(source.OID, at.Position.Commit)
-	}
 	err = t.fit(source, at)
 	if problem, ok := errors.AsType[catalog.Problem](err); ok {
 		slog.Warn("rows are being passed over, and the table will be copied again", "table", t.Name(), "position", at.Position, "reason", problem.Cause)
 		t.doubt(problem.Cause)
+		if source.Leaf && t.policy.Settings.Withholds() {
+			t.stored.AddFormerLeaf(source.OID)
+			t.markChanged()
+		}
 		t.relations[source.OID] = r
 		return nil
 	}
 	if err != nil {
 		return err
+	}
+	if source.Leaf && !t.stored.Leaves[source.OID].Contain(at.Position.Commit) {
+		t.attachStreamed(source.OID, at.Position.Commit)
 	}
 	t.noteLayout(source.Relation)
 	t.active.filler.DropCached() // a relation is described anew after a rewrite

@@ -79,7 +79,25 @@ func (t *Table) checkSecrets(seen migration.Sighting) error {
 	if seen.Fingerprint != nil {
 		relations = seen.Fingerprint.Relations()
 	}
-	return migration.CheckFormerNames(cfg, st, t.Name(), t.stored.History.Trace(seen.Shape), relations...)
+	err := migration.CheckFormerNames(cfg, st, t.Name(), t.stored.History.Trace(seen.Shape), relations...)
+	if err != nil {
+		t.passSecretsOn(oid, append(relations, seen.Partition))
+	}
+	return err
+}
+
+// passSecretsOn has the tables that a root has been remember its present partitions as their
+// own. Those hold what such a table leaves out, also once they are detached.
+func (t *Table) passSecretsOn(root uint32, partitions []uint32) {
+	st := t.env.Writer.State()
+	for _, former := range st.TablesOf(root) {
+		for _, oid := range partitions {
+			if former != t.stored && oid != root && oid != 0 {
+				former.AddFormerLeaf(oid)
+			}
+		}
+		st.Touch(former)
+	}
 }
 
 // migrate carries out the policy's decision on a sighting. It does all its waiting before it

@@ -57,7 +57,7 @@ func reveals(settings, former mapping.Settings, formerHistory catalog.History, s
 func PossibleRoots(cfg *config.Config, st *state.State, seen Sighting) (roots []*state.Table) {
 	shape := seen.Shape
 	for _, t := range st.Tables {
-		if !t.Partitioned() || t.Absent || len(t.History) == 0 || t.HasBeen(shape.OID) {
+		if !t.Partitioned() || len(t.History) == 0 || t.HasBeen(shape.OID) {
 			continue
 		}
 		settings, root := mapping.SettingsOf(cfg, t.Name), &t.History.Latest().Shape

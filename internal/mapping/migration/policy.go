@@ -38,6 +38,8 @@ type Sighting struct {
 	Fingerprint *catalog.Fingerprint
 	// EarlierRows counts only when the catalog shows a table for the first time.
 	EarlierRows EarlierRows
+	// Partition is the one that the stream showed, or 0.
+	Partition uint32
 	// Detached says that the table may have been a partition since the pipeline's first start.
 	Detached bool
 	// TouchedRoots has the columns of partitioned tables that may have had any names meanwhile.

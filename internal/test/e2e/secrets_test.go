@@ -33,6 +33,7 @@ func TestExcludedColumnSurvivesUnseenMigrations(t *testing.T) {
 		{partitioned, `ALTER TABLE t RENAME secret TO open;` + detached + `DROP TABLE more`},
 		{partitioned, `ALTER TABLE t RENAME secret TO open;` + detached},
 		{partitioned, `ALTER TABLE t RENAME secret TO open; ALTER TABLE t RENAME id TO k;` + detached},
+		{partitioned, `ALTER TABLE t RENAME TO u;` + strings.ReplaceAll(detached, " t ", " u ")},
 		{plain, `ALTER TABLE t RENAME TO other;` + `UPDATE other SET id = id`},
 	}
 	for name, timing := range timings {
