@@ -33,7 +33,7 @@ func (s *Set) Tick(now time.Time) {
 }
 
 // Flowing reports whether any table's rows have lately been published as they came.
-func (s *Set) Flowing(now time.Time) bool { return now.Sub(s.env.flowedAt) < 2*time.Second }
+func (s *Set) Flowing(now time.Time) bool { return now.Sub(s.env.flowedAt) < time.Second }
 
 // stalled reports whether the table's lane has long been waiting for something other than a backfill.
 func (t *Table) stalled(now time.Time) bool {
