@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -13,6 +15,10 @@ import (
 
 // The heap is mostly buffers that are reused, so collecting early costs little.
 const gcPercent = 30
+
+// While all its threads are busy, Go looks at the network only each 10 ms, and a commit takes
+// several round trips. With threads to spare, the kernel wakes one as soon as an answer comes.
+const minThreads = 6
 
 func init() {
 	options := engine.Options{Release: version}
@@ -26,6 +32,9 @@ is stopped. It waits out outages. A second process with the same name stands by.
 		Args: cobra.NoArgs,
 		RunE: action(func(e *env) error {
 			debug.SetGCPercent(gcPercent)
+			if os.Getenv("GOMAXPROCS") == "" {
+				runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), minThreads))
+			}
 			options.Preflight = func(ctx context.Context) error { return check.Preflight(ctx, e.cfg, e.kafka) }
 			p, err := engine.New(e.cfg, options)
 			if err != nil {

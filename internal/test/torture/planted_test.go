@@ -29,7 +29,7 @@ func overlay(t *testing.T, edits []edit) string {
 }
 
 func TestPlantedInDelivery(t *testing.T) {
-	const attempts = 5
+	const attempts = 8
 	servers := startCluster(t)
 	const cut, kill = "Kafka link cut", "pgcdc killed"
 	for _, planted := range []struct {
