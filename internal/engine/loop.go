@@ -21,11 +21,7 @@ import (
 	"pgcdc/slot"
 )
 
-const (
-	tickEvery = 25 * time.Millisecond
-	// sharedBytes is how much the lanes may put into a transaction while other rows flow, which wait for its commit.
-	sharedBytes = 256 << 10
-)
+const tickEvery = 25 * time.Millisecond
 
 // always is ready for any select.
 var always = func() chan struct{} {
@@ -54,6 +50,8 @@ type loop struct {
 	metrics   *meters
 	// reported is when the lagging tables were last held against the checkpoint.
 	reported time.Time
+	// fromLanes is how many bytes the lanes have added to the open transaction, and to the one in flight.
+	fromLanes struct{ open, sending int }
 }
 
 // run returns nil only after stop has ended and the last commit has been made.
@@ -73,7 +71,7 @@ func (l *loop) run(ctx, stop context.Context) error {
 		case block := <-blocks:
 			err = l.consume(block)
 		case outcome := <-l.writer.Outcome():
-			err = l.writer.Finish(outcome)
+			err = l.finish(outcome)
 		case e := <-l.events:
 			err = l.handle(e)
 		case failure := <-l.backfills.Failures():
@@ -104,23 +102,17 @@ func (l *loop) run(ctx, stop context.Context) error {
 
 // advance runs the lanes, and begins a commit if one is due.
 func (l *loop) advance() error {
+	size := l.writer.Size()
 	if err := l.lanes.Run(l.hasRoom); err != nil {
 		return err
 	}
+	l.fromLanes.open += l.writer.Size() - size
 	l.router.releaseIfDone()
 	moreComing := l.backlog || l.decoder.InTransaction() || len(l.stream.Blocks()) > 0
 	if l.lanes.Queued() {
 		moreComing = l.hasRoom()
 	}
-	return l.writer.CommitIfDue(time.Now(), moreComing)
-}
-
-// sharing reports whether rows are flowing live, so that their delay matters more than the rate of bulk work.
-func (l *loop) sharing() bool { return !l.backlog && l.tables.Flowing(time.Now()) }
-
-// hasRoom reports whether a lane may add to the open transaction.
-func (l *loop) hasRoom() bool {
-	return !l.writer.Full() && (l.writer.Size() < sharedBytes || !l.sharing())
+	return l.commitIfDue(moreComing)
 }
 
 func (l *loop) tick(now time.Time) {

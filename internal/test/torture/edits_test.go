@@ -19,9 +19,9 @@ type edit struct{ old, planted string }
 var (
 	// pgcdc would notice the gap that this leaves, so that check goes too.
 	acknowledgeEarly = []edit{
-		{"return l.writer.CommitIfDue(time.Now(), moreComing)", `
-			defer func() { l.stream.Acknowledge(l.writer.State().Checkpoint.Resume().Commit) }()
-			return l.writer.CommitIfDue(time.Now(), moreComing)`},
+		{"err := l.writer.CommitIfDue(time.Now(), moreComing)", `
+			err := l.writer.CommitIfDue(time.Now(), moreComing)
+			l.stream.Acknowledge(l.writer.State().Checkpoint.Resume().Commit)`},
 		{"m.stream.Acknowledge(committed)", ""},
 		{"info.Confirmed > resume {", "false {"},
 	}
