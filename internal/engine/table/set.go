@@ -32,6 +32,9 @@ type Env struct {
 	Release string
 	// SkipsFirstSnapshot leaves out the rows that tables have when the pipeline starts.
 	SkipsFirstSnapshot bool
+	// ForgetsAttachments says that a stream which has once passed over a relation's rows goes on
+	// doing so after it has become a partition, as that of Postgres 14 does.
+	ForgetsAttachments bool
 
 	Decoder     *decode.Decoder
 	Writer      *commit.Writer

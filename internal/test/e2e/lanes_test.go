@@ -128,6 +128,13 @@ func TestDroppedPartitionTakesNoLookupOfKeys(t *testing.T) {
 	require.Zero(t, rig.Query[int](r, `SELECT idx_scan FROM pg_stat_user_tables WHERE relname = 'high'`))
 }
 
+func TestTableThatWasWrittenToIsStreamedOnceItIsAttached(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(createT + ` PARTITION BY LIST (id); CREATE SCHEMA private; CREATE TABLE private.rest (LIKE t INCLUDING ALL)`).Start().Sync()
+	r.SQL(`INSERT INTO private.rest VALUES (1)`, `ALTER TABLE t ATTACH PARTITION private.rest DEFAULT`).Sync()
+	r.Sync().SQL(`INSERT INTO t VALUES (2)`).Sync().Equal("public.t")
+}
+
 // The whole backlog arrives before the catalog has said whose the new partition is.
 func TestRowsOfANewPartitionKeepTheirOrder(t *testing.T) {
 	t.Parallel()

@@ -203,7 +203,9 @@ func TestTopicIsBelievedOnlyWhereNoMigrationCanHaveChangedTheValue(t *testing.T)
 		updates := slices.DeleteFunc(toastLines(r.Events(table)), func(line string) bool { return !strings.Contains(line, "n=1 ") })
 		if c.want == "" {
 			require.Empty(t, updates, c)
-			r.AwaitMetric(`pgcdc_table_withheld_total{table="` + table + `"}`)
+			if r.Postgres.Version() >= 15 || !strings.Contains(c.before, "ATTACH") { // 14 does not send that update
+				r.AwaitMetric(`pgcdc_table_withheld_total{table="` + table + `"}`)
+			}
 			r.Equal(table)
 			continue
 		}
