@@ -86,13 +86,3 @@ func (d *Decoder) UnbindRelation(oid uint32) {
 		rel.until = record.Position{}
 	}
 }
-
-// Unbind ends every binding to a target, so that the next row of each of its
-// relations comes out as Unbound. A nil target means the skipped relations.
-func (d *Decoder) Unbind(target *Target) {
-	for _, rel := range d.relations {
-		if rel.target == target {
-			rel.until = record.Position{}
-		}
-	}
-}

@@ -108,6 +108,9 @@ func (l *loop) advance() error {
 	}
 	l.fromLanes.open += l.writer.Size() - size
 	l.router.releaseIfDone()
+	if err := l.tables.ReconnectIfDue(); err != nil {
+		return err
+	}
 	moreComing := l.backlog || l.decoder.InTransaction() || len(l.stream.Blocks()) > 0
 	if l.lanes.Queued() {
 		moreComing = l.hasRoom()

@@ -44,7 +44,7 @@ func (t *Table) stalled(now time.Time) bool {
 // StartBackfills starts the jobs that the tables call for, as far as there are workers.
 func (s *Set) StartBackfills(now time.Time) {
 	for _, t := range s.ordered {
-		if !t.backfills.HasWork(now) || t.Phase() != Confirmed || t.stalled(now) {
+		if !t.backfills.HasWork(now) || t.Phase() != Confirmed || t.stalled(now) || t.awaitsConnection() {
 			continue
 		}
 		if periodic := t.backfills.Periodic(now); periodic.Needed() {

@@ -3,7 +3,6 @@ package table
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -130,11 +129,12 @@ func sightingOf(f watch.Finding) migration.Sighting {
 
 // confirm enters the phase Confirmed.
 func (t *Table) confirm(f watch.Finding, at record.Origin) error {
-	seen, s, hadVersions := sightingOf(f), t.stored, t.Latest() != nil
+	seen, s := sightingOf(f), t.stored
+	attached := t.env.ForgetsAttachments && (t.Latest() != nil || !f.AtStart) && attachedSince(s.Fingerprint, seen.Fingerprint)
 	switch {
 	case f.AtStart && t.env.SkipsFirstSnapshot && !t.Polled() && !t.hadAnotherName(seen.Shape.OID):
 		seen.EarlierRows = migration.RowsUnwanted
-	case f.Empty:
+	case f.Empty && !attached:
 		seen.EarlierRows = migration.RowsAbsent
 	}
 	if !t.Polled() {
@@ -147,25 +147,14 @@ func (t *Table) confirm(f watch.Finding, at record.Origin) error {
 		slog.Info("the table's present rows are not copied, since snapshot.initial is false", "table", t.Name(), "fix", "pgcdc snapshot "+t.Name().Argument())
 	}
 	t.setLeaves(state.LeavesOf(seen.Fingerprint), at.Position.Commit)
-	reconnect := t.env.ForgetsAttachments && hadVersions && attachedSince(s.Fingerprint, seen.Fingerprint)
 	s.Fingerprint, s.Forgotten, s.Problems = seen.Fingerprint, "", nil
 	s.Evidence, t.enums = catalog.Evidence{}, nil
 	t.active.filler.Reconsider()
-	if reconnect {
-		return Halt{fmt.Errorf("a partition was attached to %s, and Postgres 14 streams it only on a new connection", t.Name())}
+	if attached {
+		s.AttachedAt, t.env.awaitsConnection = at.Position.Commit, t
+		t.backfills.Stop()
 	}
 	return nil
-}
-
-// attachedSince reports whether a relation may have become a partition since a fingerprint, which may be nil.
-func attachedSince(earlier, now *catalog.Fingerprint) bool {
-	links := map[uint32]string{}
-	if earlier != nil {
-		for _, s := range earlier.Stores {
-			links[s.OID] = s.Link
-		}
-	}
-	return slices.ContainsFunc(now.Stores, func(s catalog.Store) bool { return !s.Born && links[s.OID] != s.Link })
 }
 
 // hadAnotherName reports whether a relation's rows have gone to another table's topic.

@@ -32,8 +32,7 @@ type Env struct {
 	Release string
 	// SkipsFirstSnapshot leaves out the rows that tables have when the pipeline starts.
 	SkipsFirstSnapshot bool
-	// ForgetsAttachments says that a stream which has once passed over a relation's rows goes on
-	// doing so after it has become a partition, as that of Postgres 14 does.
+	// ForgetsAttachments is true of Postgres 14; see attached.go.
 	ForgetsAttachments bool
 
 	Decoder     *decode.Decoder
@@ -62,6 +61,9 @@ type environment struct {
 	// flowed says that rows have been published past the lanes since the last tick, and flowedAt when that last was so.
 	flowed   bool
 	flowedAt time.Time
+	// streamFrom is where the session's stream began, and awaitsConnection a table for which that is too early.
+	streamFrom       record.LSN
+	awaitsConnection *Table
 	// reserved has the topics that were made for tables that have no version yet.
 	reserved map[record.Table]string
 	// scratch is reused for the changes of each step.
@@ -88,7 +90,7 @@ type Set struct {
 func Load(ctx context.Context, env Env) (*Set, error) {
 	s := &Set{
 		env: &environment{
-			Env: env, ctx: ctx, reserved: map[record.Table]string{},
+			Env: env, ctx: ctx, reserved: map[record.Table]string{}, streamFrom: env.Writer.State().Checkpoint.StreamFrom(),
 			topicCalls: semaphore.NewWeighted(4), scans: semaphore.NewWeighted(2), registryCalls: semaphore.NewWeighted(1),
 		},
 		byName: map[record.Table]*Table{}, firstResume: env.Writer.State().Checkpoint.Resume(),
@@ -118,6 +120,7 @@ func Load(ctx context.Context, env Env) (*Set, error) {
 }
 
 func (t *Table) load(existing map[string]kafka.Topic) error {
+	t.loadAttachment()
 	t.watched = !t.stored.Absent
 	if t.watched && t.Latest() != nil {
 		topic, exists := existing[t.Latest().Topic]

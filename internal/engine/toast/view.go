@@ -45,15 +45,15 @@ func (l *Lookup) lookAtCatalog() error {
 	for _, w := range l.wants {
 		w.view = l.views[w.Relation.OID]
 		_, isNew := latest[w.view]
-		if w.view == nil || w.view.relation != w.Relation || !isNew && (w.view.unsure || w.view.outdated) {
+		// No new description follows the renaming of a label.
+		hasLabels := slices.ContainsFunc(w.missing, func(i int) bool { return len(l.Mapping.Target.Columns()[i].Type.Labels) > 0 })
+		if w.view == nil || w.view.relation != w.Relation || !isNew && (w.view.unsure || w.view.outdated || hasLabels) {
 			w.view, isNew = &view{relation: w.Relation, leaf: w.Leaf}, true
 			l.views[w.Relation.OID] = w.view
 		}
 		if isNew {
 			latest[w.view] = w.XID
 		}
-		// No new description follows the renaming of a label.
-		w.view.outdated = w.view.outdated || slices.ContainsFunc(w.missing, func(i int) bool { return len(l.Mapping.Target.Columns()[i].Type.Labels) > 0 })
 	}
 	for v, xid := range latest {
 		if err := l.Waiter.Await("the catalog", func(ctx context.Context) error { return l.describe(ctx, v, xid) }); err != nil {

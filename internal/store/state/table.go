@@ -24,6 +24,8 @@ type Table struct {
 	// Leaves has every partition, and the times for which it has been one.
 	Leaves map[uint32]Spans `json:"leaves,omitempty"`
 
+	// AttachedAt is where a new one was last found, on a server whose earlier streams may lack its rows.
+	AttachedAt record.LSN `json:"attached_at,omitempty"`
 	// Partitions is the number that the present topic had at first.
 	Partitions int `json:"partitions,omitempty"`
 	// TopicID tells that topic from a later one of the same name.

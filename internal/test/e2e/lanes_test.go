@@ -128,11 +128,19 @@ func TestDroppedPartitionTakesNoLookupOfKeys(t *testing.T) {
 	require.Zero(t, rig.Query[int](r, `SELECT idx_scan FROM pg_stat_user_tables WHERE relname = 'high'`))
 }
 
+// Postgres 14 goes on passing such a table over on every connection that has seen the write.
 func TestTableThatWasWrittenToIsStreamedOnceItIsAttached(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t).SQL(createT + ` PARTITION BY LIST (id); CREATE SCHEMA private; CREATE TABLE private.rest (LIKE t INCLUDING ALL)`).Start().Sync()
-	r.SQL(`INSERT INTO private.rest VALUES (1)`, `ALTER TABLE t ATTACH PARTITION private.rest DEFAULT`).Sync()
-	r.Sync().SQL(`INSERT INTO t VALUES (2)`).Sync().Equal("public.t")
+	registry := startRegistry(t)
+	r := rig.New(t).Set("registry", registry.url).SQL(createT, `CREATE TABLE root (id int PRIMARY KEY) PARTITION BY LIST (id);
+		CREATE SCHEMA private; CREATE TABLE private.rest (id int PRIMARY KEY)`).Start().Sync()
+	registry.fault.Store("fail for t") // so a new connection would start before the write
+	awaitWait(r.SQL(`ALTER TABLE t ADD z int`, `INSERT INTO t VALUES (0)`), "the schema registry")
+	r.SQL(`INSERT INTO private.rest VALUES (1)`, `ALTER TABLE root ATTACH PARTITION private.rest DEFAULT`)
+	r.AwaitRunning("the partition is known", func() bool { return len(r.Table("public.root").Leaves) == 1 })
+	r.Kill().Launch().SQL(`INSERT INTO root VALUES (2)`)
+	registry.fault.Store("")
+	r.Sync().SQL(`INSERT INTO root VALUES (3)`).Sync().Equal("public.root")
 }
 
 // The whole backlog arrives before the catalog has said whose the new partition is.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -54,6 +55,9 @@ func TestMigrationScripts(t *testing.T) {
 					var results []string
 					for _, table := range s.tables(st) {
 						results = append(results, result(r, table, classes[table.Name.String()], start))
+					}
+					if r.Postgres.Version() < 15 && strings.HasPrefix(s.name, "detach a partition, change it") {
+						s.want = []string{"t unchanged compared"} // 14 goes on streaming a detached partition
 					}
 					require.Equal(t, s.want, results)
 				})

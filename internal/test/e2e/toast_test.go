@@ -284,3 +284,13 @@ func TestToastValueAcrossMigrations(t *testing.T) {
 		}
 	}
 }
+
+// The first update has the catalog looked at, and no poll follows the renaming.
+func TestLargeValueDoesNotKeepAnEarlierLabel(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(`CREATE TYPE mood AS ENUM ('before')`, createToasted+`; ALTER TABLE t ADD moods mood[], ALTER moods SET STORAGE EXTERNAL`,
+		`INSERT INTO t VALUES (1, 0, repeat('a', 9000), NULL), (2, 0, '', array_fill('before'::mood, ARRAY[1000]))`).Start().Sync().Stop()
+	r.Set("watch_every", "1h").Start().SQL(`UPDATE t SET n = 1 WHERE id = 1`).CatchUp()
+	r.SQL(`ALTER TYPE mood RENAME VALUE 'before' TO 'after'`, `UPDATE t SET n = 1 WHERE id = 2; DELETE FROM t WHERE id = 2`).CatchUp()
+	require.Equal(t, 1, countOps(r.Events("public.t"), "u"))
+}
