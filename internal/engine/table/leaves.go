@@ -9,6 +9,13 @@ import (
 	"pgcdc/record"
 )
 
+// attachStreamed notes a partition that the stream has shown before the watcher has.
+func (t *Table) attachStreamed(leaf uint32, at record.LSN) {
+	t.attach(leaf, at)
+	t.markChanged()
+	t.askWatcher() // it may be gone again before the next poll
+}
+
 func (t *Table) attach(leaf uint32, at record.LSN) {
 	s := t.stored
 	if s.Leaves == nil {

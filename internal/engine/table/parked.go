@@ -122,9 +122,7 @@ func (t *Table) bind(source lane.Source, at record.Origin) (err error) {
 		return err
 	}
 	if source.Leaf && !t.stored.Leaves[source.OID].Contain(at.Position.Commit) {
-		t.attach(source.OID, at.Position.Commit)
-		t.markChanged()
-		t.askWatcher() // which has not seen this partition, and it may be gone again before the next poll
+		t.attachStreamed(source.OID, at.Position.Commit)
 	}
 	t.noteLayout(source.Relation)
 	t.active.filler.DropCached() // a relation is described anew after a rewrite
