@@ -111,6 +111,7 @@ linters:
           deny:
             - {pkg: pgcdc/internal/command, desc: the engine and the commands share only the layers beneath them}
             - {pkg: pgcdc/emit/avro, desc: the engine knows no encoding}
+            - {pkg: pgcdc/emit/json, desc: the engine knows no encoding}
         engine-parts:
           list-mode: lax
           files: ["${base-path}/internal/engine/{backfill,lane,toast,watch,server}/**", "!$test"]

@@ -2,12 +2,13 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"pgcdc/record"
+	"pgcdc/record/wire"
 )
 
 // Class is what a change means for a topic's consumers.
@@ -47,7 +48,7 @@ func (e Edit) String() string { return strings.TrimPrefix(e.Column+": "+e.Change
 type Difference struct {
 	Class         Class         `json:"class"`
 	Compatibility Compatibility `json:"compatibility"`
-	// KeyChanged says that the two versions can never share a topic.
+	// KeyChanged says that keys have other bytes or another place, so that the two versions cannot share a topic.
 	KeyChanged bool   `json:"key_changed,omitempty"`
 	Edits      []Edit `json:"edits"`
 }
@@ -70,14 +71,23 @@ func Classify(earlier History, to *Version) Difference {
 	}
 	from := earlier[len(earlier)-1]
 	d.compareColumns(from, to)
-	d.compareFields(earlier, to)
+	if from.Style.Encoding == to.Style.Encoding {
+		d.compareFields(earlier, to)
+	}
 	d.compareKeys(from, to)
+	d.compareStyles(&from.Style, &to.Style)
 	d.compareSettings(from, to)
 	return d
 }
 
 // Refuse makes the difference a breaking one, for a reason outside the versions.
 func (d *Difference) Refuse(reason string) { d.add(Breaking, "", "%s", reason) }
+
+// Move makes it one that calls for another topic.
+func (d *Difference) Move(format string, args ...any) {
+	d.add(Breaking, "", format, args...)
+	d.KeyChanged = true
+}
 
 func (d *Difference) add(class Class, column, format string, args ...any) {
 	d.Edits = append(d.Edits, Edit{column, fmt.Sprintf(format, args...), class})
@@ -127,42 +137,58 @@ func (d *Difference) compareColumns(from, to *Version) {
 	}
 }
 
+// compareFields goes by the types that consumers get. So integer to bigint is breaking under
+// Debezium's types, and another scale is not for decimals that are strings.
 func (d *Difference) compareFields(earlier History, to *Version) {
-	for _, f := range to.Schema.Fields() {
-		old, found := earlier.lastField(append([]string{f.Name}, to.Aliases[f.Name]...))
-		switch {
-		case !found:
-		case !old.ReadsAs(f):
-			d.breaks(promotion(old, f), f.Name, "published as %s, was %s", f.TypeName(), old.TypeName())
-		case f.Type == record.Timestamp && f.Refinement == record.Plain && earlier[len(earlier)-1].Micros != to.Micros:
-			d.breaks(None, f.Name, "published as %s", choose(to.Micros, "microseconds", "a string"))
+	for i, f := range to.Schema.Fields() {
+		old, now := earlier.lastField(append([]string{f.Name}, to.Aliases[f.Name]...)), to.Published(i)
+		if old == nil {
+			continue
+		}
+		if old.Signature() != now.Signature() || !f.Nullable && !old.SameBytes(now) {
+			d.breaks(promotion(&old.Type, &now.Type), f.Name, "published as %s, was %s", now, old)
 		}
 	}
 }
 
-// lastField finds the newest published field with one of the names.
-func (h History) lastField(names []string) (record.Field, bool) {
+// lastField finds the newest published field with one of the names, or nil.
+func (h History) lastField(names []string) *wire.Field {
 	for _, name := range names {
 		for _, v := range slices.Backward(h) {
 			if i := v.Schema.IndexOf(name); i >= 0 {
-				return v.Schema.Field(i), true
+				return v.Published(i)
 			}
 		}
 	}
-	return record.Field{}, false
+	return nil
 }
 
-// promotion knows the one safe promotion among our types. Registries also
+// promotion knows only those of plain numbers. Registries also
 // accept another decimal scale, but readers then misplace the point.
-func promotion(from, to record.Field) Compatibility {
-	plain := from.Refinement == record.Plain && to.Refinement == record.Plain && from.Array == to.Array
+func promotion(from, to *wire.Type) Compatibility {
 	switch {
-	case plain && from.Type == record.Int64 && to.Type == record.Float64:
+	case from.Widens(to):
 		return Backward
-	case plain && from.Type == record.Float64 && to.Type == record.Int64:
+	case to.Widens(from):
 		return Forward
 	}
 	return None
+}
+
+func (d *Difference) compareStyles(from, to *wire.Style) {
+	if from.Encoding != to.Encoding {
+		d.breaks(None, "", "encoding %s to %s", cmp.Or(from.Encoding, "avro"), cmp.Or(to.Encoding, "avro"))
+		d.KeyChanged = true
+	}
+	if !slices.Equal(from.PartitionBy, to.PartitionBy) {
+		d.Move("partitioned by (%s), was (%s)", cmp.Or(strings.Join(to.PartitionBy, ", "), "its key"), cmp.Or(strings.Join(from.PartitionBy, ", "), "its key"))
+	}
+	if from.RewritesDeletes != to.RewritesDeletes {
+		d.breaks(None, "", "a delete is %s", choose(to.RewritesDeletes, "a row with __deleted", "only a tombstone"))
+	}
+	if !slices.Equal(from.Added, to.Added) {
+		d.add(Compatible, "", "other fields are added to its rows")
+	}
 }
 
 func (d *Difference) compareKeys(from, to *Version) {
@@ -200,6 +226,9 @@ func (d *Difference) compareSettings(from, to *Version) {
 	sameWire := from.Schema.Equal(to.Schema) && maps.EqualFunc(from.Aliases, to.Aliases, slices.Equal)
 	if !sameWire && (d.Class == Unchanged || d.Class == Absorbed) {
 		d.add(Compatible, "", "the published fields changed")
+	}
+	if d.Class == Unchanged && !slices.Equal(from.Style.Forms, to.Style.Forms) {
+		d.add(Absorbed, "", "more is known of its types")
 	}
 	// Where a column had no number, the same fields can come from other columns with no edit above.
 	sameName := func(a, b Column) bool { return a.Name == b.Name }

@@ -5,9 +5,11 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"strconv"
 	"time"
 
 	"pgcdc/record"
+	"pgcdc/record/wire"
 )
 
 // Version is a table's shape from one position on, and how it is published.
@@ -31,10 +33,14 @@ type Version struct {
 	Flat    bool                `json:"flat,omitempty"`
 	// Micros publishes instants as numbers instead of strings.
 	Micros bool `json:"micros,omitempty"`
+	// Style has the rest of what decides the records' bytes.
+	Style wire.Style `json:"style,omitzero"`
 	// Violations are the ways in which Schema itself breaks the table's contract.
 	Violations []string `json:"violations,omitempty"`
 
-	Topic      string `json:"topic"`
+	Topic string `json:"topic"`
+	// LiveTopic is the one that a replay's topic stands for, and whose name its records have.
+	LiveTopic  string `json:"live_topic,omitempty"`
 	Generation int    `json:"generation"`
 	KeyID      int32  `json:"key_id,omitempty"`
 	ValueID    int32  `json:"value_id"`
@@ -54,6 +60,27 @@ func (v *Version) KeyFields() []string {
 		names = append(names, k.Field)
 	}
 	return names
+}
+
+// Published gives the field at a position of Schema as consumers get it.
+func (v *Version) Published(i int) *wire.Field {
+	f, _ := wire.NewField(v.Schema.Field(i), v.Style.FormOf(v.Schema, i, v.Micros)) // a later release's form is refused with its state
+	return &f
+}
+
+// Registered reports whether the version has schemas in a registry, which only Avro needs.
+func (v *Version) Registered() bool { return v.Style.Encoding == wire.Avro }
+
+// IsOn reports whether the version's topic has a name, or is a later generation of one that had.
+func (v *Version) IsOn(topic string) bool {
+	return v.Topic == topic || v.Topic == topic+".v"+strconv.Itoa(v.Generation)
+}
+
+// Styled reports whether the first release would publish the version in another way.
+func (v *Version) Styled() bool {
+	var settings struct{ Output, Mask, Patterns json.RawMessage }
+	_ = json.Unmarshal(v.Mapping, &settings) // whoever uses them reports a mistake
+	return settings.Output != nil || settings.Mask != nil || settings.Patterns != nil
 }
 
 // History is a table's versions, oldest first and numbered from 1.
@@ -83,6 +110,11 @@ func (h History) After(lsn record.LSN) *Version {
 // OnTopic is the versions that share the latest one's topic.
 func (h History) OnTopic() History {
 	return h[sort.Search(len(h), func(i int) bool { return h[i].Generation == h.Latest().Generation }):]
+}
+
+// On is the versions on a topic.
+func (h History) On(topic string) History {
+	return slices.DeleteFunc(slices.Clone(h), func(v *Version) bool { return v.Topic != topic })
 }
 
 // Confirmed is the last shape of a relation that the catalog vouched for, or else its

@@ -1,14 +1,18 @@
 package emit
 
 import (
-	"pgcdc/emit/avro"
+	"strconv"
+
+	"pgcdc/emit/codec"
 	"pgcdc/emit/kafka"
 	"pgcdc/record"
 )
 
-// Digest hashes the row of a record that has a value; see [avro.Digester]. It reports
-// false for a delete.
-func Digest(d *avro.Digester, r kafka.Record) (sum uint64, hasRow bool, err error) {
+// Digest hashes the row of a record that has a value. It reports false for a delete.
+func Digest(d *codec.Digester, r kafka.Record) (sum uint64, hasRow bool, err error) {
+	if string(header(r, headerOp)) == record.Delete.String() {
+		return 0, false, nil
+	}
 	markers, err := markersOf(r.Headers)
 	if err != nil {
 		return 0, false, err
@@ -33,8 +37,9 @@ func (p *Preview) Record(r *Route, row record.Row) (preview kafka.Record) {
 		return preview
 	}
 	preview.Value = p.value
-	if r.Codec.Flat() {
-		preview.Headers = markerHeaders(nil, r.Codec.Markers(&c))
+	if r.Format.Layout.Flat {
+		version := kafka.Header{Key: headerVersion, Value: strconv.AppendInt(nil, int64(r.Format.Source.Version), 10)}
+		preview.Headers = markerHeaders([]kafka.Header{version}, p.Markers())
 	}
 	return preview
 }

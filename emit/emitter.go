@@ -3,6 +3,7 @@ package emit
 import (
 	"context"
 
+	"pgcdc/emit/codec"
 	"pgcdc/emit/kafka"
 )
 
@@ -21,10 +22,15 @@ type Emitter struct {
 	open, sending *kafka.Transaction
 	outcome       chan error
 	encoder
+	headers    []kafka.Header
+	headerText []byte
 }
 
 // encoder has the memory in which one record is encoded.
-type encoder struct{ key, value []byte }
+type encoder struct {
+	codec.Encoder
+	key, value []byte
+}
 
 // NewEmitter publishes through a producer.
 func NewEmitter(p *kafka.Producer) *Emitter {

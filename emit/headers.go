@@ -3,11 +3,13 @@ package emit
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 
-	"pgcdc/emit/avro"
+	"pgcdc/emit/codec"
 	"pgcdc/emit/kafka"
 	"pgcdc/record"
+	"pgcdc/record/celljson"
 )
 
 // Records without an envelope carry its contents in headers.
@@ -19,6 +21,7 @@ const (
 	headerExact       = "pgcdc.exact"
 	headerReread      = "pgcdc.reread"
 	headerUnavailable = "pgcdc.unavailable"
+	headerPipeline    = "pgcdc.name"
 
 	headerNewKey = "__debezium.newkey"
 	headerOldKey = "__debezium.oldkey"
@@ -29,29 +32,44 @@ func jsonHeader(name string, value any) kafka.Header {
 	return kafka.Header{Key: name, Value: text}
 }
 
-func keyHeader(name string, row record.Row, key []int) kafka.Header {
-	values := make(map[string]any, len(key))
-	for _, i := range key {
-		f, cell := row.Schema().Field(i), row.Cells()[i]
-		values[avro.Name(f.Name)] = f.Text(cell)
-		if !f.Array && f.Refinement == record.Plain && (f.Type == record.Int64 || f.Type == record.Bool) {
-			values[avro.Name(f.Name)] = f.Value(cell)
+func header(r kafka.Record, name string) []byte {
+	if i := slices.IndexFunc(r.Headers, func(h kafka.Header) bool { return h.Key == name }); i >= 0 {
+		return r.Headers[i].Value
+	}
+	return nil
+}
+
+// keyHeader has a key's integers and booleans as they are, and Postgres's text of the rest.
+func keyHeader(name string, f *codec.Format, row record.Row) kafka.Header {
+	object := []byte{'{'}
+	for _, i := range f.Key() {
+		field, cell := row.Schema().Field(i), row.Cells()[i]
+		if field.Array || field.Refinement != record.Plain || field.Type != record.Int64 && field.Type != record.Bool {
+			field.Type, cell = record.String, record.StringCell(field.Text(cell))
 		}
+		object = append(celljson.AppendString(object, f.Name(field.Name)), ':')
+		object = append(celljson.Append(object, field.Type, cell), ',')
 	}
-	return jsonHeader(name, values)
+	return kafka.Header{Key: name, Value: celljson.Close(object, '}')}
 }
 
-func flatHeaders(codec *avro.Codec, c *record.Change) []kafka.Header {
-	headers := []kafka.Header{
-		{Key: headerPosition, Value: c.Position.Append(nil)},
-		{Key: headerVersion, Value: strconv.AppendInt(nil, int64(codec.Version()), 10)},
-		{Key: headerOp, Value: []byte{byte(c.Op)}},
-		{Key: headerTime, Value: strconv.AppendInt(nil, c.CommitTime, 10)},
+// flatHeaders are for the value that has just been encoded, and valid until the next.
+func (e *Emitter) flatHeaders(r *Route, c *record.Change) []kafka.Header {
+	e.headers, e.headerText = e.headers[:0], e.headerText[:0]
+	add := func(name string, text []byte) {
+		e.headers, e.headerText = append(e.headers, kafka.Header{Key: name, Value: text[len(e.headerText):]}), text
 	}
-	return markerHeaders(headers, codec.Markers(c))
+	add(headerPosition, c.Position.Append(e.headerText))
+	add(headerVersion, strconv.AppendInt(e.headerText, int64(r.Format.Source.Version), 10))
+	add(headerOp, append(e.headerText, byte(c.Op)))
+	add(headerTime, strconv.AppendInt(e.headerText, c.CommitTime, 10))
+	if r.Signed {
+		add(headerPipeline, append(e.headerText, r.Format.Source.Pipeline...))
+	}
+	return markerHeaders(e.headers, e.Markers())
 }
 
-func markerHeaders(headers []kafka.Header, m avro.Markers) []kafka.Header {
+func markerHeaders(headers []kafka.Header, m codec.Markers) []kafka.Header {
 	if m.Exact != nil {
 		headers = append(headers, jsonHeader(headerExact, m.Exact))
 	}
@@ -64,7 +82,7 @@ func markerHeaders(headers []kafka.Header, m avro.Markers) []kafka.Header {
 	return headers
 }
 
-func readHeaders(codec *avro.Codec, headers []kafka.Header, m *Message) (err error) {
+func readHeaders(headers []kafka.Header, m *codec.Envelope) (err error) {
 	for _, h := range headers {
 		switch h.Key {
 		case headerPosition:
@@ -80,16 +98,17 @@ func readHeaders(codec *avro.Codec, headers []kafka.Header, m *Message) (err err
 			return fmt.Errorf("header %s: %w", h.Key, err)
 		}
 	}
-	markers, err := markersOf(headers)
-	codec.Mark(&m.Change, markers)
+	if m.None() {
+		m.Markers, err = markersOf(headers)
+	}
 	return err
 }
 
-func markersOf(headers []kafka.Header) (avro.Markers, error) {
+func markersOf(headers []kafka.Header) (codec.Markers, error) {
 	if len(headers) == 0 {
-		return avro.Markers{}, nil // before anything is allocated
+		return codec.Markers{}, nil // before anything is allocated
 	}
-	var markers avro.Markers
+	var markers codec.Markers
 	for _, h := range headers {
 		var err error
 		switch h.Key {

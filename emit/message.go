@@ -1,9 +1,12 @@
 package emit
 
 import (
-	"slices"
+	"cmp"
+	"strconv"
 
 	"pgcdc/emit/avro"
+	"pgcdc/emit/codec"
+	"pgcdc/emit/json"
 	"pgcdc/emit/kafka"
 	"pgcdc/record"
 )
@@ -18,22 +21,45 @@ type Message struct {
 	Tombstone bool
 }
 
-// Decode reads a record that was published with the codec's schemas, and fails
-// with [avro.ErrForeign] for any other. The message may refer to the record's bytes.
-func Decode(codec *avro.Codec, r kafka.Record) (m Message, err error) {
-	if r.Value == nil {
-		m.Op, m.KeyOnly, m.Tombstone = record.Delete, true, true
-		m.Before, err = codec.DecodeKey(r.Key)
-	} else {
-		m.Change, m.Version, err = codec.DecodeValue(r.Value)
+// Decode reads a record that was published in a format, and fails with [codec.ErrForeign]
+// for any other. The message may refer to the record's bytes.
+func Decode(f *codec.Format, r kafka.Record) (m Message, err error) {
+	e := codec.Envelope{Op: record.Delete}
+	if r.Value != nil {
+		e, err = f.ReadValue(r.Value)
 	}
-	if err != nil {
+	if err := cmp.Or(err, readHeaders(r.Headers, &e)); err != nil {
 		return Message{}, err
 	}
-	return m, readHeaders(codec, r.Headers, &m)
+	m.Version, m.Tombstone = e.Version, r.Value == nil
+	m.Change, err = f.Change(&e)
+	switch {
+	case m.Tombstone:
+		m.KeyOnly = true
+		m.Before, err = f.DecodeKey(r.Key)
+	case m.Op == record.Delete && f.Layout.Flat:
+		m.Before, m.After = m.After, record.Row{}
+	}
+	return m, err
 }
 
-// Recognizes reports whether pgcdc published a record, for any table and version.
-func Recognizes(r kafka.Record) bool {
-	return slices.ContainsFunc(r.Headers, func(h kafka.Header) bool { return h.Key == headerPosition }) || avro.IsEnvelope(r.Value)
+// TagOf is [codec.Codec.TagOf] for a record that has a value. f is any format on its topic.
+func TagOf(f *codec.Format, r kafka.Record) int {
+	version := 0
+	if text := header(r, headerVersion); text != nil {
+		version, _ = strconv.Atoi(string(text)) // what is no number is no version
+	}
+	return f.TagOf(r.Value, version)
+}
+
+// Publisher reports whether pgcdc published a record, for any table and in any format.
+// It names the pipeline if the record does; see [Route.Signed].
+func Publisher(r kafka.Record) (pipeline string, ours bool) {
+	if header(r, headerPosition) != nil {
+		return string(header(r, headerPipeline)), true
+	}
+	if pipeline, ours = avro.Publisher(r.Value); ours {
+		return pipeline, true
+	}
+	return json.Publisher(r.Value)
 }

@@ -4,23 +4,12 @@ import (
 	"fmt"
 	"time"
 
-	"pgcdc/emit/avro"
 	"pgcdc/emit/kafka"
 	"pgcdc/record"
 	"pgcdc/record/fault"
 )
 
-// Route is where and how one version of a table is published.
-type Route struct {
-	Table record.Table
-	Topic *kafka.Topic
-	Codec *avro.Codec
-	// OmitOversized leaves out the largest values of a row that is too large,
-	// instead of failing.
-	OmitOversized bool
-}
-
-// Publish adds changes to the open transaction. They must have the codec's schema.
+// Publish adds changes to the open transaction. They must have the format's schema.
 // Its error is a [*RowError].
 func (e *Emitter) Publish(r *Route, changes []record.Change) error {
 	now := time.Now().UnixMicro()
@@ -30,6 +19,7 @@ func (e *Emitter) Publish(r *Route, changes []record.Change) error {
 			return err
 		}
 	}
+	e.Release()
 	if cap(e.value) > transactionBytes {
 		e.value = nil
 	}
@@ -40,7 +30,7 @@ func (e *Emitter) publish(r *Route, c *record.Change, now int64) *RowError {
 	if c.Op != record.Update || !c.Before.Exists() {
 		return e.append(r, c, now)
 	}
-	if !c.MovesKey(r.Codec.Key()) {
+	if !c.MovesKey(r.Format.Key()) {
 		update := *c
 		if c.KeyOnly {
 			update.Before = record.Row{}
@@ -56,16 +46,16 @@ func (e *Emitter) publish(r *Route, c *record.Change, now int64) *RowError {
 		return err
 	}
 	removal := record.Change{Origin: c.Origin, Op: record.Delete, Before: c.Before, KeyOnly: c.KeyOnly}
-	if err := e.append(r, &removal, now, keyHeader(headerNewKey, c.After, r.Codec.Key())); err != nil {
+	if err := e.append(r, &removal, now, keyHeader(headerNewKey, r.Format, c.After)); err != nil {
 		return err
 	}
-	return e.append(r, &creation, now, keyHeader(headerOldKey, c.Before, r.Codec.Key()))
+	return e.append(r, &creation, now, keyHeader(headerOldKey, r.Format, c.Before))
 }
 
 // encodeKey leaves the change's key in e.key.
 func (e *encoder) encodeKey(r *Route, c *record.Change) *RowError {
 	var err error
-	if e.key, err = r.Codec.AppendKey(e.key[:0], c.Row()); err != nil {
+	if e.key, err = e.AppendKey(e.key[:0], r.Format, c.Row()); err != nil {
 		return &RowError{Cause: err.Error(), Fix: fixBySnapshot}
 	}
 	return nil
@@ -76,22 +66,24 @@ func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka
 	// A keyless table's changes need one order, so they all go to the first partition.
 	var key []byte
 	partition := 0
-	if len(r.Codec.Key()) > 0 {
+	if len(r.Format.Key()) > 0 {
 		if err := e.encodeKey(r, c); err != nil {
 			return err
 		}
-		key, partition = e.key, kafka.PartitionOf(e.key, r.Topic.Partitions)
+		key, partition = e.key, r.partition(e.key, c.Row())
 	}
-	if c.Op != record.Delete || !r.Codec.Flat() {
+	l := r.Format.Layout
+	hasRecord := c.Op != record.Delete || !l.Flat || l.RewritesDeletes
+	if hasRecord {
 		if err := e.encode(r, c, now); err != nil {
 			return err
 		}
-		if r.Codec.Flat() {
-			headers = flatHeaders(r.Codec, c)
+		if l.Flat {
+			headers = e.flatHeaders(r, c)
 		}
 		e.open.Append(r.Topic, partition, key, e.value, headers...)
 	}
-	if c.Op == record.Delete && key != nil {
+	if c.Op == record.Delete && key != nil && (!hasRecord || !l.NoTombstones) {
 		e.value = c.Position.Append(e.value[:0])
 		e.open.Append(r.Topic, partition, key, nil, kafka.Header{Key: headerPosition, Value: e.value})
 	}

@@ -32,7 +32,7 @@ const FixByOmitting = "set on_oversized: omit to publish it with its largest val
 func (e *encoder) encode(r *Route, c *record.Change, now int64) *RowError {
 	for {
 		var err error
-		if e.value, err = r.Codec.AppendValue(e.value[:0], c, now); err != nil {
+		if e.value, err = e.AppendValue(e.value[:0], r.Format, c, now); err != nil {
 			return &RowError{Cause: err.Error(), Fix: fixBySnapshot}
 		}
 		size := len(e.key) + len(e.value) + headerRoom
@@ -40,7 +40,7 @@ func (e *encoder) encode(r *Route, c *record.Change, now int64) *RowError {
 		if !tooWide && r.Topic.Fits(size) {
 			return nil
 		}
-		if !r.OmitOversized || !omitLargest(c, r.Codec.Key()) {
+		if !r.OmitOversized || !omitLargest(c, r.Format.Key()) {
 			return oversized(r, c, size, tooWide)
 		}
 	}
@@ -65,7 +65,7 @@ func omitLargest(c *record.Change, key []int) bool {
 
 func oversized(r *Route, c *record.Change, size int, tooWide bool) *RowError {
 	row := "a row"
-	if key := r.Codec.Key(); len(key) > 0 {
+	if key := r.Format.Key(); len(key) > 0 {
 		row = fmt.Sprintf("the row with key (%s)", strings.Join(c.Row().Texts(key), ", "))
 	}
 	if tooWide {

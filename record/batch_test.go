@@ -2,6 +2,7 @@ package record_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -108,4 +109,14 @@ func TestMovesKey(t *testing.T) {
 	assert.True(t, change.MovesKey([]int{0, 1}))
 	change.Before = record.Row{}
 	assert.False(t, change.MovesKey([]int{0, 1}))
+}
+
+func TestDocumentsMayBeNestedAsDeeplyAsPostgresAllows(t *testing.T) {
+	schema, err := record.NewSchema([]record.Field{{Name: "j", Type: record.JSON}})
+	require.NoError(t, err)
+	for text, valid := range map[string]bool{strings.Repeat("[", 11000) + strings.Repeat("]", 11000): true, "[[]": false} {
+		row, err := record.RowOf(schema, []record.Cell{record.StringCell(text)})
+		require.NoError(t, err)
+		require.Equal(t, valid, record.ValidateBatch(&record.Batch{Schema: schema, Changes: []record.Change{{Op: record.Read, After: row}}}) == nil)
+	}
 }

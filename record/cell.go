@@ -49,6 +49,9 @@ func BoolCell(b bool) Cell {
 // [AppendElement]. It keeps data without copying it.
 func BytesCell(data []byte) Cell { return Cell{data: view(data), flags: flagsPresent} }
 
+// StringCell is [BytesCell] for a string.
+func StringCell(text string) Cell { return Cell{data: text, flags: flagsPresent} }
+
 func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 // Sent reports whether the cell is a value or NULL.

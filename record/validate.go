@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -96,7 +97,7 @@ func (f Field) holds(c Cell) bool {
 	case f.Type == String:
 		return c.number == 0 && utf8.Valid(c.Bytes())
 	case f.Type == JSON:
-		return utf8.Valid(c.Bytes()) && json.Valid(c.Bytes())
+		return utf8.Valid(c.Bytes()) && isJSON(c.Bytes())
 	case f.Type == Bytes:
 		return c.number == 0
 	}
@@ -123,4 +124,9 @@ func isUUID(text []byte) bool {
 		}
 	}
 	return true
+}
+
+// isJSON trusts a document that is nested too deeply for encoding/json, since Postgres allows more.
+func isJSON(text []byte) bool {
+	return json.Valid(text) || strings.Contains(json.Unmarshal(text, new(any)).Error(), "exceeded max depth")
 }

@@ -19,7 +19,7 @@ func init() {
 		Use:   "schema",
 		Short: "Show, compare and accept a table's versions",
 		Long: `Each migration of a table, and each change of its settings, makes a new version.
-A change is absorbed (the same Avro schema), compatible (a new schema on the same
+A change is absorbed (the same schema), compatible (a new schema on the same
 topic) or breaking (by default a new topic, and an alarm until it is accepted).`,
 		Example: `  pgcdc schema history orders
   pgcdc schema show orders --as flink`,

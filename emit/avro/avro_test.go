@@ -13,7 +13,10 @@ import (
 	"github.com/linkedin/goavro/v2"
 	"github.com/stretchr/testify/require"
 
+	"pgcdc/emit"
 	"pgcdc/emit/avro"
+	"pgcdc/emit/codec"
+	"pgcdc/emit/kafka"
 	"pgcdc/record"
 )
 
@@ -32,17 +35,36 @@ var fields = []record.Field{
 	{Name: "list", Type: record.Int64, Array: true, Nullable: true},
 }
 
-var source = avro.Source{Release: "1.0", Pipeline: "shop", Database: "db", Table: record.Table{Schema: "public", Name: "t"}, Version: 4}
+// format encodes and decodes whole changes.
+type format struct {
+	*codec.Format
+	encoder codec.Encoder
+}
 
-func codecs(t testing.TB) (ours *avro.Codec, key, value *goavro.Codec) {
+func (f *format) AppendValue(dst []byte, c *record.Change, now int64) ([]byte, error) {
+	return f.encoder.AppendValue(dst, f.Format, c, now)
+}
+
+func (f *format) AppendKey(dst []byte, row record.Row) ([]byte, error) {
+	return f.encoder.AppendKey(dst, f.Format, row)
+}
+
+func (f *format) DecodeValue(value []byte) (record.Change, int, error) {
+	m, err := emit.Decode(f.Format, kafka.Record{Value: value})
+	return m.Change, m.Version, err
+}
+
+var source = codec.Source{Release: "1.0", Pipeline: "shop", Database: "db", Table: record.Table{Schema: "public", Name: "t"}, Version: 4}
+
+func codecs(t testing.TB) (ours *format, key, value *goavro.Codec) {
 	t.Helper()
 	schema, err := record.NewSchema(fields)
 	require.NoError(t, err)
-	layout := &avro.Layout{Topic: "shop.public.t", Row: schema, Key: []string{"id"}}
-	keySchema, valueSchema, err := layout.Schemas()
+	f, err := emit.NewFormat(codec.Spec{Topic: "shop.public.t", Row: schema, Key: []string{"id"}}, 1, 2, source)
 	require.NoError(t, err)
-	ours, err = avro.NewCodec(layout, 1, 2, source)
+	keySchema, valueSchema, err := avro.Schemas(f.Layout)
 	require.NoError(t, err)
+	ours = &format{Format: f}
 	key, err = goavro.NewCodec(keySchema)
 	require.NoError(t, err)
 	value, err = goavro.NewCodec(valueSchema)
@@ -98,11 +120,11 @@ func requireSameChange(t *testing.T, want, got record.Change) {
 }
 
 func TestCodecAgreesWithGoavro(t *testing.T) {
-	codec, keyCodec, valueCodec := codecs(t)
+	ours, keyCodec, valueCodec := codecs(t)
 	random := rand.New(rand.NewPCG(3, 3))
 	for range 3000 {
-		before, nativeBefore := randomRow(t, random, codec.Schema())
-		after, nativeAfter := randomRow(t, random, codec.Schema())
+		before, nativeBefore := randomRow(t, random, ours.Layout.Row)
+		after, nativeAfter := randomRow(t, random, ours.Layout.Row)
 		change := record.Change{Op: record.Update, Before: before, After: after, Origin: record.Origin{
 			Position: record.Position{Commit: record.LSN(random.Int64()), Ordinal: random.Int64N(1e9)},
 			LSN:      record.LSN(random.Int64()), XID: random.Uint32(), CommitTime: random.Int64N(4e15),
@@ -110,30 +132,30 @@ func TestCodecAgreesWithGoavro(t *testing.T) {
 		now := random.Int64N(4e15)
 		want, err := valueCodec.BinaryFromNative([]byte{0, 0, 0, 0, 2}, nativeEnvelope(&change, nativeBefore, nativeAfter, now))
 		require.NoError(t, err)
-		got, err := codec.AppendValue(nil, &change, now)
+		got, err := ours.AppendValue(nil, &change, now)
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 
-		decoded, version, err := codec.DecodeValue(want)
+		decoded, version, err := ours.DecodeValue(want)
 		require.NoError(t, err)
 		require.Equal(t, 4, version)
 		requireSameChange(t, change, decoded)
 
 		want, err = keyCodec.BinaryFromNative([]byte{0, 0, 0, 0, 1}, nativeAfter)
 		require.NoError(t, err)
-		got, err = codec.AppendKey(nil, after)
+		got, err = ours.AppendKey(nil, after)
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 	}
 }
 
-func sampleChange(t testing.TB, codec *avro.Codec) record.Change {
-	row, _ := randomRow(t, rand.New(rand.NewPCG(4, 4)), codec.Schema())
+func sampleChange(t testing.TB, ours *format) record.Change {
+	row, _ := randomRow(t, rand.New(rand.NewPCG(4, 4)), ours.Layout.Row)
 	return record.Change{Op: record.Create, After: row}
 }
 
-func markedChange(t testing.TB, codec *avro.Codec) record.Change {
-	change := sampleChange(t, codec)
+func markedChange(t testing.TB, ours *format) record.Change {
+	change := sampleChange(t, ours)
 	change.Op, change.Before = record.Update, change.After.Clone()
 	change.Before.Cells()[10] = record.NullCell().WithExact([]byte("NaN"))
 	cells := change.After.Cells()
@@ -143,9 +165,9 @@ func markedChange(t testing.TB, codec *avro.Codec) record.Change {
 }
 
 func TestMarkers(t *testing.T) {
-	codec, _, valueCodec := codecs(t)
-	change := markedChange(t, codec)
-	value, err := codec.AppendValue(nil, &change, 0)
+	ours, _, valueCodec := codecs(t)
+	change := markedChange(t, ours)
+	value, err := ours.AppendValue(nil, &change, 0)
 	require.NoError(t, err)
 
 	native, _, err := valueCodec.NativeFromBinary(value[5:])
@@ -157,19 +179,22 @@ func TestMarkers(t *testing.T) {
 	})
 	require.Contains(t, string(value), "+294276-12-31T23:59:59.500000Z")
 
-	decoded, _, err := codec.DecodeValue(value)
+	decoded, _, err := ours.DecodeValue(value)
 	require.NoError(t, err)
 	requireSameChange(t, change, decoded)
 	require.True(t, decoded.After.Cells()[4].Reread())
 }
 
 func TestDecimalsAreNeverRounded(t *testing.T) {
-	codec, _, _ := codecs(t)
-	for _, text := range []string{"1.2345", "1e3", strings.Repeat("9", 36)} {
-		change := sampleChange(t, codec)
-		change.After.Cells()[10] = record.BytesCell([]byte(text))
-		_, err := codec.AppendValue(nil, &change, 0)
-		require.ErrorContains(t, err, `column "price"`, text)
+	ours, _, _ := codecs(t)
+	for _, text := range []string{"1.2345", "1e3", strings.Repeat("9", 36) + ".000"} {
+		change := sampleChange(t, ours)
+		change.After.Cells()[10] = record.StringCell(text)
+		value, err := ours.AppendValue(nil, &change, 0)
+		require.NoError(t, err)
+		decoded, _, err := ours.DecodeValue(value)
+		require.NoError(t, err)
+		requireSameChange(t, change, decoded)
 	}
 }
 
@@ -192,18 +217,18 @@ func TestNamesAreLegalAndDistinct(t *testing.T) {
 }
 
 func TestEncodingDoesNotAllocate(t *testing.T) {
-	codec, _, _ := codecs(t)
-	change, buffer := sampleChange(t, codec), make([]byte, 0, 4096)
+	ours, _, _ := codecs(t)
+	change, buffer := sampleChange(t, ours), make([]byte, 0, 4096)
 	require.Zero(t, testing.AllocsPerRun(100, func() {
-		key, _ := codec.AppendKey(buffer, change.After)
-		_, _ = codec.AppendValue(key, &change, 1)
+		key, _ := ours.AppendKey(buffer, change.After)
+		_, _ = ours.AppendValue(key, &change, 1)
 	}))
 }
 
 func BenchmarkCodec(b *testing.B) {
-	codec, _, generic := codecs(b)
-	change := sampleChange(b, codec)
-	value, err := codec.AppendValue(nil, &change, 1)
+	ours, _, generic := codecs(b)
+	change := sampleChange(b, ours)
+	value, err := ours.AppendValue(nil, &change, 1)
 	require.NoError(b, err)
 	native, _, err := generic.NativeFromBinary(value[5:])
 	require.NoError(b, err)
@@ -211,8 +236,8 @@ func BenchmarkCodec(b *testing.B) {
 	require.NoError(b, err)
 	for name, run := range map[string]func(){
 		"goavro encode": func() { buffer, _ = generic.BinaryFromNative(buffer[:0], native) },
-		"encode":        func() { value, _ = codec.AppendValue(value[:0], &change, 1) },
-		"decode":        func() { _, _, _ = codec.DecodeValue(value) },
+		"encode":        func() { value, _ = ours.AppendValue(value[:0], &change, 1) },
+		"decode":        func() { _, _, _ = ours.DecodeValue(value) },
 		"goavro decode": func() { _, _, _ = generic.NativeFromBinary(value[5:]) },
 	} {
 		b.Run(name, func(b *testing.B) {
@@ -225,24 +250,25 @@ func BenchmarkCodec(b *testing.B) {
 }
 
 func FuzzDecode(f *testing.F) {
-	codec, _, _ := codecs(f)
-	for _, change := range []record.Change{sampleChange(f, codec), markedChange(f, codec)} {
-		value, err := codec.AppendValue(nil, &change, 1)
+	ours, _, _ := codecs(f)
+	for _, change := range []record.Change{sampleChange(f, ours), markedChange(f, ours)} {
+		value, err := ours.AppendValue(nil, &change, 1)
 		require.NoError(f, err)
 		f.Add(value)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if change, _, err := codec.DecodeValue(data); err != nil {
-			require.ErrorIs(t, err, avro.ErrForeign)
+		if change, _, err := ours.DecodeValue(data); err != nil {
+			require.ErrorIs(t, err, codec.ErrForeign)
 		} else if change.After.Exists() {
 			require.Len(t, change.After.Cells(), len(fields))
 		}
 	})
 }
 
-func ExampleLayout_Schemas() {
+func ExampleSchemas() {
 	row, _ := record.NewSchema([]record.Field{{Name: "id", Type: record.Int64}, {Name: "note", Type: record.String, Nullable: true}})
-	key, _, _ := (&avro.Layout{Topic: "shop.public.orders", Row: row, Key: []string{"id"}}).Schemas()
+	layout, _ := codec.NewLayout(codec.Spec{Topic: "shop.public.orders", Row: row, Key: []string{"id"}})
+	key, _, _ := avro.Schemas(layout)
 	fmt.Println(key)
 	// Output: {"connect.name":"shop.public.orders.Key","fields":[{"name":"id","type":"long"}],"name":"Key","namespace":"shop.public.orders","type":"record"}
 }
@@ -250,14 +276,15 @@ func ExampleLayout_Schemas() {
 func TestDigestTellsAStandInFromItsValue(t *testing.T) {
 	schema, err := record.NewSchema([]record.Field{{Name: "day", Type: record.Int64, Refinement: record.Date, Nullable: true}})
 	require.NoError(t, err)
-	codec, err := avro.NewCodec(&avro.Layout{Topic: "t", Row: schema}, 0, 1, avro.Source{})
+	f, err := emit.NewFormat(codec.Spec{Topic: "t", Row: schema}, 0, 1, codec.Source{})
+	ours := format{Format: f}
 	require.NoError(t, err)
 	digestOf := func(cell record.Cell) uint64 {
 		row, err := record.RowOf(schema, []record.Cell{cell})
 		require.NoError(t, err)
-		value, err := codec.AppendValue(nil, &record.Change{Op: record.Read, After: row}, record.PostgresEpoch)
+		value, err := ours.AppendValue(nil, &record.Change{Op: record.Read, After: row}, record.PostgresEpoch)
 		require.NoError(t, err)
-		sum, _, err := codec.Digester(func(string) bool { return false }).Digest(value, avro.Markers{})
+		sum, _, err := ours.Digester(func(string) bool { return false }).Digest(value, codec.Markers{})
 		require.NoError(t, err)
 		return sum
 	}

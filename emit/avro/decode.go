@@ -2,79 +2,76 @@ package avro
 
 import (
 	"encoding/binary"
-	"errors"
+	"math"
 
+	"pgcdc/emit/codec"
 	"pgcdc/record"
+	"pgcdc/record/wire"
 )
 
-// ErrForeign means that a key or value was not written with the codec's schema.
-var ErrForeign = errors.New("the record was not written with this schema")
-
-// DecodeKey returns a row with the key's cells, and NULL elsewhere. The row may
-// refer to data.
-func (c *Codec) DecodeKey(data []byte) (record.Row, error) {
-	r := newReader(data, c.keyID)
-	cells := make([]record.Cell, len(c.fields))
-	for i := range cells {
-		cells[i] = record.NullCell()
-	}
-	for _, i := range c.key {
-		cells[i] = r.value(&c.fields[i])
-		for _, extreme := range c.fields[i].extremes() {
-			if cells[i].Equal(record.IntCell(extreme.key)) {
-				cells[i] = record.IntCell(extreme.standIn).WithExact([]byte(extreme.text))
-			}
-		}
-	}
-	if err := r.finish(); err != nil {
-		return record.Row{}, err
-	}
-	return record.RowOf(c.row, cells)
+// ReadKey implements [codec.Codec].
+func (c *Codec) ReadKey(key []byte) ([]record.Cell, error) {
+	r := newReader(key, c.keyID)
+	values := r.row(c.KeyFields)
+	return values, r.finish()
 }
 
-// DecodeValue returns the change in a value, and the table's version that it
-// names. Of a flat value it gives only the new row. The rows may refer to data.
-func (c *Codec) DecodeValue(data []byte) (change record.Change, version int, err error) {
-	r := newReader(data, c.valueID)
-	if c.flat {
-		change.After = c.readRow(&r)
-		return change, 0, r.finish()
+// ReadValue implements [codec.Codec].
+func (c *Codec) ReadValue(value []byte) (e codec.Envelope, err error) {
+	r := newReader(value, c.valueID)
+	if c.Flat {
+		e.After = r.row(c.Fields)
+		return e, r.finish()
 	}
-	var rows [2]record.Row
-	for i := range rows {
-		if r.optional() {
-			rows[i] = c.readRow(&r)
-		}
+	if r.optional() {
+		e.Before = r.row(c.Fields)
+	}
+	if r.optional() {
+		e.After = r.row(c.Fields)
 	}
 	r.bytes() // the release
-	change, version, markers := r.afterRelease()
-	if err := r.finish(); err != nil {
-		return record.Change{}, 0, err
-	}
-	change.Before, change.After = rows[0], rows[1]
-	c.Mark(&change, markers)
-	return change, version, nil
+	r.afterRelease(&e)
+	return e, r.finish()
 }
 
 // afterRelease reads the rest of an envelope, from the second field of its source on.
-func (r *reader) afterRelease() (change record.Change, version int, markers Markers) {
-	change.Origin, version = r.source()
+func (r *reader) afterRelease(e *codec.Envelope) (pipeline []byte) {
+	_, pipeline, _ = r.bytes(), r.bytes(), r.long()
+	r.skipOptionalText()
+	r.bytes()
+	r.skipOptionalText()
+	e.CommitTime, _, _, _ = r.optionalLong(), r.optionalLong(), r.bytes(), r.bytes()
+	e.XID, e.LSN, _ = uint32(r.optionalLong()), record.LSN(r.optionalLong()), r.optionalLong()
+	e.Position, e.Version = record.Position{Commit: record.LSN(r.long()), Ordinal: r.long()}, int(r.long())
 	hasTransaction := r.optional()
-	r.require(change.Op.UnmarshalText(r.bytes()) == nil && !hasTransaction)
+	r.require(e.Op.UnmarshalText(r.bytes()) == nil && !hasTransaction)
 	_, _, _ = r.optionalLong(), r.optionalLong(), r.optionalLong()
-	return change, version, r.markers()
+	e.Markers = r.markers()
+	return pipeline
 }
 
-func (c *Codec) readRow(r *reader) record.Row {
-	cells := make([]record.Cell, len(c.fields))
-	for i := range cells {
-		cells[i] = record.NullCell()
-		if !c.fields[i].Nullable || r.optional() {
-			cells[i] = r.value(&c.fields[i])
+func (r *reader) markers() (m codec.Markers) {
+	if r.optional() {
+		m.Exact = map[string]string{}
+		r.items(func() {
+			name := string(r.bytes())
+			m.Exact[name] = string(r.bytes())
+		})
+	}
+	for _, names := range []*[]string{&m.Reread, &m.Unavailable} {
+		if r.optional() {
+			r.items(func() { *names = append(*names, string(r.bytes())) })
 		}
 	}
-	row, _ := record.RowOf(c.row, cells) // one cell for each field
-	return row
+	return m
+}
+
+func (r *reader) row(fields []wire.Field) []record.Cell {
+	values := make([]record.Cell, len(fields))
+	for i := range values {
+		values[i] = r.value(&fields[i].Type)
+	}
+	return values
 }
 
 // reader gives zeros after the first error, so that a decoder checks once.
@@ -99,7 +96,7 @@ func (r *reader) require(ok bool) bool {
 
 func (r *reader) finish() error {
 	if r.broken || len(r.data) > 0 {
-		return ErrForeign
+		return codec.ErrForeign
 	}
 	return nil
 }
@@ -146,47 +143,59 @@ func (r *reader) items(each func()) {
 	}
 }
 
-func (r *reader) source() (o record.Origin, version int) {
-	_, _, _ = r.bytes(), r.bytes(), r.long()
-	r.skipOptionalText()
-	r.bytes()
-	r.skipOptionalText()
-	o.CommitTime, _, _, _ = r.optionalLong(), r.optionalLong(), r.bytes(), r.bytes()
-	o.XID, o.LSN, _ = uint32(r.optionalLong()), record.LSN(r.optionalLong()), r.optionalLong()
-	o.Position = record.Position{Commit: record.LSN(r.long()), Ordinal: r.long()}
-	return o, int(r.long())
-}
-
-func (r *reader) value(f *field) record.Cell {
-	if !f.Array {
-		return r.scalar(f)
+func (r *reader) value(t *wire.Type) record.Cell {
+	if t.Optional && !r.optional() {
+		return record.NullCell()
 	}
-	var list []byte
-	r.items(func() {
-		element := record.NullCell()
-		if r.optional() {
-			element = r.scalar(f)
-		}
-		list = record.AppendElement(list, element)
-	})
-	return record.BytesCell(list)
-}
-
-func (r *reader) scalar(f *field) record.Cell {
-	switch f.wire {
-	case wireLong:
+	switch t.Kind {
+	case wire.Int16, wire.Int32, wire.Int64:
 		return record.IntCell(r.long())
-	case wireDouble:
+	case wire.Float32:
+		return record.FloatCell(float64(math.Float32frombits(binary.LittleEndian.Uint32(r.take(4)))))
+	case wire.Float64:
 		return record.IntCell(int64(binary.LittleEndian.Uint64(r.take(8))))
-	case wireBool:
+	case wire.Bool:
 		return record.BoolCell(r.take(1)[0] != 0)
-	case wireDecimal:
-		return record.BytesCell(decimalText(r.bytes(), f.Scale))
-	case wireInstant:
-		cell, ok := f.parseInstant(string(r.bytes()))
-		r.require(ok)
-		return cell
+	case wire.Array, wire.Map, wire.Struct:
+		return r.list(t)
 	default:
 		return record.BytesCell(r.bytes())
 	}
+}
+
+func (r *reader) list(t *wire.Type) record.Cell {
+	var list []byte
+	for i := range t.Members {
+		list = record.AppendElement(list, r.value(t.Part(i)))
+	}
+	if t.Kind != wire.Struct {
+		r.items(func() {
+			if t.Kind == wire.Map {
+				list = record.AppendElement(list, r.value(t.Part(0)))
+			}
+			list = record.AppendElement(list, r.value(t.Items))
+		})
+	}
+	return record.BytesCell(list)
+}
+
+// encoded takes the bytes of a value, without the branch of its union. It gives nil for null.
+func (r *reader) encoded(t *wire.Type) []byte {
+	if t.Optional && !r.optional() {
+		return nil
+	}
+	start := r.data
+	switch t.Kind {
+	case wire.Int16, wire.Int32, wire.Int64, wire.Bool:
+		r.long()
+	case wire.Float32:
+		r.take(4)
+	case wire.Float64:
+		r.take(8)
+	case wire.Array, wire.Map, wire.Struct:
+		r.list(t)
+	default:
+		r.bytes()
+	}
+	return start[:len(start)-len(r.data)]
 }

@@ -2,13 +2,14 @@ package avro
 
 import (
 	"encoding/binary"
-	"errors"
-	"fmt"
+	"maps"
 	"math"
 	"math/bits"
-	"strconv"
+	"slices"
 
+	"pgcdc/emit/codec"
 	"pgcdc/record"
+	"pgcdc/record/wire"
 )
 
 // The branches of ["null", T], and the end of an array or map.
@@ -43,174 +44,113 @@ func appendText[T string | []byte](dst []byte, text T) []byte {
 	return append(appendLong(dst, int64(len(text))), text...)
 }
 
-// AppendKey appends a row's key. The codec must have one.
-func (c *Codec) AppendKey(dst []byte, row record.Row) ([]byte, error) {
-	dst = appendFrame(dst, c.keyID)
-	for _, i := range c.key {
-		f, cell := &c.fields[i], row.Cells()[i]
-		var err error
-		if cell.Marked() || cell.IsNull() {
-			cell, err = f.distinct(cell)
-		}
-		if err == nil {
-			dst, err = f.appendValue(dst, cell)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("key column %q: %w", f.Name, err)
-		}
-	}
-	return dst, nil
+// AppendKey implements [codec.Codec].
+func (c *Codec) AppendKey(dst []byte, values []record.Cell) []byte {
+	return appendRow(appendFrame(dst, c.keyID), c.KeyFields, values)
 }
 
-// AppendValue appends a change's envelope, or for a flat codec its new row. now
-// is in microseconds.
-func (c *Codec) AppendValue(dst []byte, change *record.Change, now int64) ([]byte, error) {
+// AppendValue implements [codec.Codec].
+func (c *Codec) AppendValue(dst []byte, e *codec.Envelope) []byte {
 	dst = appendFrame(dst, c.valueID)
-	if c.flat {
-		dst, _, err := c.appendRow(dst, change.After)
-		return dst, err
+	if c.Flat {
+		return appendRow(dst, c.Fields, e.After)
 	}
-	marked := false
-	for _, row := range [...]record.Row{change.Before, change.After} {
-		if !row.Exists() {
+	for _, row := range [...][]record.Cell{e.Before, e.After} {
+		if row == nil {
 			dst = append(dst, null)
-			continue
+		} else {
+			dst = appendRow(append(dst, present), c.Fields, row)
 		}
-		withRow, rowMarked, err := c.appendRow(append(dst, present), row)
-		if err != nil {
-			return nil, err
-		}
-		dst, marked = withRow, marked || rowMarked
 	}
-	dst = c.appendSource(dst, change)
-	dst = append(dst, null, 2, byte(change.Op)) // no transaction block; a string of one letter
-	dst = appendLong(append(dst, present), now/1000)
-	dst = appendLong(append(dst, present), now)
-	dst = appendLong(append(dst, present), now*1000)
-	if !marked {
-		return append(dst, null, null, null), nil
+	dst = c.appendSource(dst, e)
+	dst = append(dst, null, 2, byte(e.Op)) // no transaction block; a string of one letter
+	dst = appendLong(append(dst, present), e.Now/1000)
+	dst = appendLong(append(dst, present), e.Now)
+	dst = appendLong(append(dst, present), e.Now*1000)
+	if e.None() {
+		return append(dst, noMarkers...)
 	}
-	return c.Markers(change).append(dst), nil
+	dst = appendBlock(dst, slices.Sorted(maps.Keys(e.Exact)), e.Exact)
+	return appendBlock(appendBlock(dst, e.Reread, nil), e.Unavailable, nil)
 }
 
-func (c *Codec) appendSource(dst []byte, change *record.Change) []byte {
-	snapshot := "false"
-	if change.Op == record.Read {
-		snapshot = "true"
+const noMarkers = "\x00\x00\x00"
+
+// appendBlock appends an optional array of names, or map if there are values.
+func appendBlock(dst []byte, names []string, values map[string]string) []byte {
+	if len(names) == 0 {
+		return append(dst, null)
 	}
-	dst = appendLong(append(dst, c.sourceHead...), change.CommitTime/1000)
-	dst = appendText(append(dst, present), snapshot)
+	dst = appendLong(append(dst, present), int64(len(names)))
+	for _, name := range names {
+		dst = appendText(dst, name)
+		if values != nil {
+			dst = appendText(dst, values[name])
+		}
+	}
+	return append(dst, end)
+}
+
+func (c *Codec) appendSource(dst []byte, e *codec.Envelope) []byte {
+	dst = appendLong(append(dst, c.sourceHead...), e.CommitTime/1000)
+	dst = appendText(append(dst, present), e.Snapshot())
 	dst = append(append(dst, c.database...), null) // no sequence: the position replaces it
-	dst = appendLong(append(dst, present), change.CommitTime)
-	dst = appendLong(append(dst, present), change.CommitTime*1000)
+	dst = appendLong(append(dst, present), e.CommitTime)
+	dst = appendLong(append(dst, present), e.CommitTime*1000)
 	dst = append(dst, c.table...)
-	dst = appendLong(append(dst, present), int64(change.XID))
-	dst = appendLong(append(dst, present), int64(change.LSN))
-	dst = appendLong(append(dst, null), int64(change.Position.Commit)) // no xmin
-	return appendLong(appendLong(dst, change.Position.Ordinal), c.version)
+	dst = appendLong(append(dst, present), int64(e.XID))
+	dst = appendLong(append(dst, present), int64(e.LSN))
+	dst = appendLong(append(dst, null), int64(e.Position.Commit)) // no xmin
+	return appendLong(appendLong(dst, e.Position.Ordinal), c.version)
 }
 
-func (c *Codec) appendRow(dst []byte, row record.Row) (_ []byte, marked bool, err error) {
-	cells := row.Cells()
-	if len(cells) != len(c.fields) {
-		return nil, false, fmt.Errorf("the row has %d values and its schema %d fields", len(cells), len(c.fields))
+func appendRow(dst []byte, fields []wire.Field, values []record.Cell) []byte {
+	for i, value := range values {
+		dst = appendValue(dst, &fields[i].Type, value)
 	}
-	for i := range cells {
-		f, cell := &c.fields[i], cells[i]
-		marked = marked || cell.Marked() && f.needsMarker(cell)
-		switch {
-		case cell.HasValue() && f.Nullable:
-			dst, err = f.appendValue(append(dst, present), cell)
-		case cell.HasValue():
-			dst, err = f.appendValue(dst, cell)
-		case f.Nullable:
-			dst = append(dst, null)
-		default:
-			err = errNoValue
+	return dst
+}
+
+func appendValue(dst []byte, t *wire.Type, value record.Cell) []byte {
+	if t.Optional {
+		if !value.HasValue() {
+			return append(dst, null)
 		}
-		if err != nil {
-			return nil, false, fmt.Errorf("column %q: %w", f.Name, err)
-		}
+		dst = append(dst, present)
 	}
-	return dst, marked, nil
-}
-
-func (f *field) appendValue(dst []byte, cell record.Cell) ([]byte, error) {
-	if f.Array {
-		return f.appendArray(dst, cell)
-	}
-	return f.appendScalar(dst, cell)
-}
-
-func (f *field) appendScalar(dst []byte, cell record.Cell) ([]byte, error) {
-	switch f.wire {
-	case wireLong:
-		return appendLong(dst, cell.Int()), nil
-	case wireDouble:
-		return binary.LittleEndian.AppendUint64(dst, uint64(cell.Int())), nil
-	case wireBool:
-		return append(dst, byte(cell.Int())), nil
-	case wireDecimal:
-		return appendDecimal(dst, cell.Bytes(), f.Scale)
-	case wireInstant:
-		return appendInstant(dst, cell), nil
+	switch t.Kind {
+	case wire.Int16, wire.Int32, wire.Int64:
+		return appendLong(dst, value.Int())
+	case wire.Float32:
+		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(value.Float())))
+	case wire.Float64:
+		return binary.LittleEndian.AppendUint64(dst, uint64(value.Int()))
+	case wire.Bool:
+		return append(dst, byte(value.Int()))
+	case wire.Array, wire.Map, wire.Struct:
+		return appendList(dst, t, value)
 	default:
-		return appendText(dst, cell.Bytes()), nil
+		return appendText(dst, value.Bytes())
 	}
 }
 
-func (f *field) appendArray(dst []byte, cell record.Cell) (_ []byte, err error) {
-	var count int64
-	for range cell.Elements() {
+func appendList(dst []byte, t *wire.Type, list record.Cell) []byte {
+	count, i := 0, 0
+	for range list.Elements() {
 		count++
 	}
-	if count > 0 {
-		dst = appendLong(dst, count)
+	if t.Kind == wire.Map {
+		count /= 2
 	}
-	for element := range cell.Elements() {
-		if !element.HasValue() {
-			dst = append(dst, null)
-		} else if dst, err = f.appendScalar(append(dst, present), element); err != nil {
-			return nil, err
-		}
+	if t.Kind != wire.Struct && count > 0 {
+		dst = appendLong(dst, int64(count))
 	}
-	return append(dst, end), nil
-}
-
-var errNoValue = errors.New("it has no value, and its field cannot be null")
-
-// distinct gives a key's inexact value a number that no other value has.
-func (f *field) distinct(cell record.Cell) (record.Cell, error) {
-	text, inexact := cell.Exact()
-	switch {
-	case !inexact && !cell.HasValue():
-		return cell, errNoValue
-	case !inexact || f.wire == wireInstant:
-		return cell, nil
+	for value := range list.Elements() {
+		dst = appendValue(dst, t.Part(i), value)
+		i++
 	}
-	for _, extreme := range f.extremes() {
-		if extreme.text == string(text) {
-			return record.IntCell(extreme.key), nil
-		}
+	if t.Kind != wire.Struct {
+		dst = append(dst, end)
 	}
-	return cell, fmt.Errorf("the value %s cannot be kept distinct from other keys", strconv.Quote(string(text)))
-}
-
-// extreme is a value that Postgres has and Avro lacks.
-type extreme struct {
-	text         string
-	key, standIn int64
-}
-
-func (f *field) extremes() []extreme {
-	switch {
-	case f.Array:
-	case f.Refinement == record.Date:
-		return []extreme{{"infinity", math.MaxInt32, record.LatestDay}, {"-infinity", math.MinInt32, record.EarliestDay}}
-	case f.Refinement == record.Time:
-		return []extreme{{"24:00:00", record.MicrosPerDay, record.MicrosPerDay - 1}}
-	case f.Type == record.Timestamp:
-		return []extreme{{"infinity", math.MaxInt64, record.LatestDay * record.MicrosPerDay}, {"-infinity", math.MinInt64, record.EarliestDay * record.MicrosPerDay}}
-	}
-	return nil
+	return dst
 }

@@ -28,9 +28,9 @@ func Name(text string) string {
 	return name.String()
 }
 
-// Namespace is that of the layout's records.
-func (l *Layout) Namespace() string {
-	parts := strings.Split(l.Topic, ".")
+// Namespace is that of a topic's records.
+func Namespace(topic string) string {
+	parts := strings.Split(topic, ".")
 	for i, part := range parts {
 		parts[i] = Name(part)
 	}

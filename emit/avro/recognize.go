@@ -1,20 +1,24 @@
 package avro
 
-import "bytes"
+import (
+	"bytes"
 
-// IsEnvelope reports whether a value is an envelope that pgcdc wrote, under any
-// schema. The rows at its start cannot be read without the schema, but all that
-// follows the connector's name has one layout, which differs from Debezium's.
-func IsEnvelope(value []byte) bool {
+	"pgcdc/emit/codec"
+)
+
+// Publisher names the pipeline that wrote an envelope, under any schema, and reports false if
+// none did. The rows at its start cannot be read without the schema, but all that follows the
+// connector's name has one layout, which differs from Debezium's.
+func Publisher(value []byte) (pipeline string, ok bool) {
 	if _, framed := SchemaID(value); !framed {
-		return false
+		return "", false
 	}
-	name := appendText(nil, connector)
+	name := appendText(nil, codec.Connector)
 	for at := bytes.LastIndex(value, name); at >= 0; at = bytes.LastIndex(value[:at], name) {
-		r := reader{data: value[at:]}
-		if _, version, _ := r.afterRelease(); version > 0 && r.finish() == nil {
-			return true
+		r, e := reader{data: value[at:]}, codec.Envelope{}
+		if pipeline := r.afterRelease(&e); e.Version > 0 && r.finish() == nil {
+			return string(pipeline), true
 		}
 	}
-	return false
+	return "", false
 }

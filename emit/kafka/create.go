@@ -19,6 +19,8 @@ type TopicSpec struct {
 	Partitions        int // 0 is the broker's default
 	ReplicationFactor int // 0 is the broker's default
 	Settings          map[string]string
+	// Fixed names the settings that must not give way to a policy.
+	Fixed []string
 }
 
 // EnsureTopics creates the topics that are missing, and returns all of them, in

@@ -24,6 +24,8 @@ var (
 	// ErrTooFewBrokers means that a topic cannot have its replicas. It counts as
 	// permanent, but a broker that is restarting causes it too.
 	ErrTooFewBrokers = errors.New("there are fewer brokers than replicas")
+	// ErrTopicRefused means that the cluster does not allow a topic, its name or its settings.
+	ErrTopicRefused = errors.New("the topic is refused")
 	// ErrGroupLive means that a consumer group has members.
 	ErrGroupLive = errors.New("the group has running consumers")
 
@@ -49,6 +51,8 @@ func (r *refusal) Is(target error) bool {
 		return target == ErrFenced
 	case kafkago.InvalidReplicationFactor:
 		return target == ErrTooFewBrokers
+	case kafkago.TopicAuthorizationFailed, kafkago.InvalidTopic, kafkago.InvalidConfiguration, kafkago.PolicyViolation:
+		return target == ErrTopicRefused
 	default:
 		return false
 	}
@@ -58,7 +62,7 @@ const (
 	fixCredentials = "check the Kafka user and its password or token"
 	fixUnsupported = "use Kafka 2.4 or later, or a service that supports its transactions"
 	fixTooLarge    = "raise the topic's max.message.bytes and segment.bytes, or leave the large column out"
-	fixSettings    = "change the settings partitions or replication_factor if the refusal names them, or else create the topic beforehand"
+	fixSettings    = "change the setting partitions, replication_factor or topic_config if the refusal names it, or else create the topic beforehand"
 )
 
 // fixes has the next step for each code that waiting cannot heal.

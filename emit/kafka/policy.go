@@ -17,15 +17,19 @@ import (
 const CleanupPolicy = "cleanup.policy"
 
 // kind is the same for specs that differ only in name.
-func (s TopicSpec) kind() string { return fmt.Sprint(s.Partitions, s.ReplicationFactor, s.Settings) }
+func (s TopicSpec) kind() string {
+	return fmt.Sprint(s.Partitions, s.ReplicationFactor, s.Settings, s.Fixed)
+}
 
 // essential is the spec without the settings that can be given up.
 func (s TopicSpec) essential() TopicSpec {
-	policy, given := s.Settings[CleanupPolicy]
-	s.Settings = map[string]string{}
-	if given {
-		s.Settings[CleanupPolicy] = policy
+	settings := map[string]string{}
+	for name, value := range s.Settings {
+		if name == CleanupPolicy || slices.Contains(s.Fixed, name) {
+			settings[name] = value
+		}
 	}
+	s.Settings = settings
 	return s
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"net"
 	"net/url"
 	"regexp"
@@ -43,12 +42,12 @@ func (c *Config) check(p *place) {
 	} else if _, _, ok := splitAddress(c.Listen); !ok {
 		p.at("listen").fail(errors.New("expected host:port, such as 127.0.0.1:9480, or off"))
 	}
-	if c.ReplicationFactor > math.MaxInt16 {
-		p.at("replication_factor").fail(fmt.Errorf("must be at most %d", math.MaxInt16))
-	}
+	checkOutput(p, Table{ReplicationFactor: c.ReplicationFactor, Topic: c.Topic, TopicConfig: c.TopicConfig, Flat: c.Flat})
+	c.readMaskKey()
 	c.checkKafkaSecurity(p)
 	c.checkRegistry(p)
 	c.checkTables(p.at("table"))
+	c.checkFlatIsUsed(p)
 }
 
 func (c *Config) checkName(p *place) {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"pgcdc/emit/codec"
 	"pgcdc/record"
 	"pgcdc/record/contract"
 	"pgcdc/record/fault"
@@ -19,31 +21,69 @@ func (c *Config) checkTables(section *place) {
 	seen := map[record.Table]*place{}
 	for _, name := range slices.Sorted(maps.Keys(c.Table)) {
 		p := section.at(name)
-		if pattern, ok := checkTableName(p, name); ok {
-			// Of orders and "orders" only one would ever be used.
-			if other := seen[pattern.asTyped()]; other != nil {
-				p.report.add(p, fault.Advise(fmt.Errorf("names the same table as %s", other.name), "keep one"))
+		switch pattern, err := ParsePattern(name); {
+		case err != nil:
+			p.report.add(p, err)
+		case !pattern.Explicit():
+			c.wildcards = append(c.wildcards, pattern)
+			if c.Table[name].Poll != nil {
+				p.at("poll").fail(fault.Advise(errors.New("given for a wildcard"), "name each polled source"))
 			}
+		case seen[pattern.asTyped()] != nil: // of orders and "orders" only one would ever be used
+			p.report.add(p, fault.Advise(fmt.Errorf("names the same table as %s", seen[pattern.asTyped()].name), "keep one"))
+		default:
 			seen[pattern.asTyped()] = p
 		}
 		c.Table[name].check(p)
+		c.checkMask(p.at("mask"), c.Table[name].Mask)
+	}
+	slices.SortStableFunc(c.wildcards, func(a, b Pattern) int { return a.specificity() - b.specificity() })
+}
+
+// checkOutput is for the settings that both the pipeline and a table have.
+func checkOutput(p *place, t Table) {
+	if t.ReplicationFactor > math.MaxInt16 {
+		p.at("replication_factor").fail(fmt.Errorf("must be at most %d", math.MaxInt16))
+	}
+	checkTopicSettings(p, t.Topic, t.TopicConfig)
+	var added []string
+	for i, field := range t.Flat.Fields {
+		name, err := codec.AddedName(field)
+		if err == nil && slices.Contains(added, name) {
+			err = fmt.Errorf("%s is listed twice", show(field))
+		}
+		if added = append(added, name); err != nil {
+			p.at("flat").at("fields").item(i).fail(err)
+		}
 	}
 }
 
-func checkTableName(p *place, name string) (pattern Pattern, ok bool) {
-	pattern, err := ParsePattern(name)
-	switch {
+// checkFlatIsUsed refuses settings of flat rows that no table can have.
+func (c *Config) checkFlatIsUsed(root *place) {
+	flats, used := map[*place]Flat{root: c.Flat}, c.Format == FormatFlat
+	for name, t := range c.Table {
+		flats[root.at("table").at(name)], used = t.Flat, used || t.Format == FormatFlat
+	}
+	for p, flat := range flats {
+		if !used && (len(flat.Fields) > 0 || flat.Deletes == DeletesRewrite) {
+			p.at("flat").fail(fault.Advise(errors.New("it has no effect on envelopes"), "add format: flat"))
+		}
+	}
+}
+
+func checkTableName(p *place, name string) {
+	switch pattern, err := ParsePattern(name); {
 	case err != nil:
 		p.report.add(p, err)
 	case !pattern.Explicit():
-		p.report.add(p, fault.Advise(errors.New("expected one table, found a wildcard"),
-			"name each table; a YAML anchor can share their settings"))
+		p.report.add(p, fault.Advise(errors.New("expected one table, found a wildcard"), "name the table"))
 	}
-	return pattern, err == nil
 }
 
 func (t Table) check(p *place) {
 	t.checkColumns(p)
+	checkOutput(p, t)
+	checkNames(p.at("partition_by"), t.PartitionBy)
 	for i, condition := range t.Where {
 		condition.check(p.at("where").item(i))
 	}

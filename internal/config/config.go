@@ -16,6 +16,21 @@ const (
 	FormatEnvelope = "envelope"
 	FormatFlat     = "flat"
 
+	EncodingAvro = "avro"
+
+	TypesExact    = "exact"
+	TypesDebezium = "debezium"
+
+	DecimalsAuto   = "auto"
+	DecimalsString = "string"
+	DecimalsDouble = "double"
+
+	DeletesTombstone = "tombstone"
+	DeletesRewrite   = "rewrite"
+
+	MaskHash   = "hash"
+	MaskRedact = "redact"
+
 	TimestamptzString = "string"
 	TimestamptzMicros = "micros"
 
@@ -36,7 +51,7 @@ const (
 	ListenOff = "off"
 )
 
-// Config holds every setting. Each key outside Table is also a flag and a variable.
+// Config holds every setting. Each key outside Table and TopicConfig is also a flag and a variable.
 type Config struct {
 	Name     string    `yaml:"name" help:"the pipeline's name, which starts its topics' names"`
 	Postgres string    `yaml:"postgres" help:"the source database, as a libpq URL"`
@@ -49,11 +64,19 @@ type Config struct {
 	Publication string `yaml:"publication" help:"an existing publication to use, instead of pgcdc's own"`
 	LogFormat   string `yaml:"log_format" choices:"text json" help:"the form of log lines"`
 
-	Format            string `yaml:"format" choices:"envelope flat" help:"the form of records"`
-	Timestamptz       string `yaml:"timestamptz" choices:"string micros" help:"the Avro type of a timestamptz"`
-	Compression       string `yaml:"compression" choices:"lz4 none gzip snappy zstd" help:"the compression of records"`
-	Partitions        int    `yaml:"partitions" help:"partitions of a new topic; 0 is the broker's default"`
-	ReplicationFactor int    `yaml:"replication_factor" help:"replicas of a new topic; 0 is the broker's default"`
+	Encoding    string `yaml:"encoding" choices:"avro json json-with-schema" help:"the encoding of keys and values"`
+	Types       string `yaml:"types" choices:"exact debezium" help:"how Postgres's types are published"`
+	Decimals    string `yaml:"decimals" choices:"auto string double" help:"how numeric and money are published"`
+	Timestamptz string `yaml:"timestamptz" choices:"string micros" help:"the exact type of a timestamptz"`
+	Format      string `yaml:"format" choices:"envelope flat" help:"the form of records"`
+	Flat        Flat   `yaml:"flat"`
+	Tombstones  bool   `yaml:"tombstones" help:"follow the record of a delete with a tombstone"`
+
+	Topic             string            `yaml:"topic" help:"the name of a table's topic"`
+	Compression       string            `yaml:"compression" choices:"lz4 none gzip snappy zstd" help:"the compression of records"`
+	Partitions        int               `yaml:"partitions" help:"partitions of a new topic; 0 is the broker's default"`
+	ReplicationFactor int               `yaml:"replication_factor" help:"replicas of a new topic; 0 is the broker's default"`
+	TopicConfig       map[string]string `yaml:"topic_config"`
 
 	OnBreakingChange string `yaml:"on_breaking_change" choices:"new-topic same-topic stop" help:"what follows a migration that would break consumers"`
 	OnOversized      string `yaml:"on_oversized" choices:"stop omit" help:"what follows a row too large for Kafka"`
@@ -68,14 +91,25 @@ type Config struct {
 	Replay   Replay   `yaml:"replay"`
 
 	PostgresPasswordFile string       `yaml:"postgres_password_file" is:"path" help:"a file that holds the Postgres password"`
+	MaskKeyFile          string       `yaml:"mask_key_file" is:"path" help:"a file that holds the key of the mask hash"`
 	KafkaTLS             TLS          `yaml:"kafka_tls"`
 	KafkaSASL            SASL         `yaml:"kafka_sasl"`
 	RegistryTLS          Certificates `yaml:"registry_tls"`
 	RegistryAuth         RegistryAuth `yaml:"registry_auth"`
 
-	// Table is read through [Config.For]. Its keys are explicit patterns with
-	// their schema, and with their unquoted parts in lower case.
+	// Table is read through [Config.For]. Its keys are patterns with their schema, and
+	// with their unquoted parts in lower case.
 	Table map[string]Table `yaml:"table"`
+
+	// wildcards are the keys of Table that have one, the least specific first.
+	wildcards []Pattern
+	maskKey   maskKey
+}
+
+// Flat holds the settings of format: flat.
+type Flat struct {
+	Fields  []string `yaml:"fields" help:"fields of the envelope to add to a flat row, such as op or source.ts_ms"`
+	Deletes string   `yaml:"deletes" choices:"tombstone rewrite" help:"what a flat topic gets for a delete"`
 }
 
 // Snapshot holds the settings of backfills.
@@ -126,7 +160,13 @@ func Default() *Config {
 	return &Config{
 		Listen:           "127.0.0.1:9480",
 		LogFormat:        LogText,
+		Encoding:         EncodingAvro,
+		Types:            TypesExact,
+		Decimals:         DecimalsAuto,
 		Format:           FormatEnvelope,
+		Flat:             Flat{Deletes: DeletesTombstone},
+		Tombstones:       true,
+		Topic:            DefaultTopic,
 		Timestamptz:      TimestamptzString,
 		Compression:      "lz4",
 		OnBreakingChange: BreakNewTopic,

@@ -32,7 +32,7 @@ func (p *place) decode(node *yaml.Node, k key) {
 	case kind == reflect.Struct:
 		p.decodeStruct(k.value)
 	case kind == reflect.Map:
-		p.decodeMap(k.value)
+		p.decodeMap(k.value, k.tag)
 	case kind == reflect.Slice:
 		p.decodeList(k.value)
 	case kind == reflect.Interface:
@@ -76,6 +76,11 @@ func (p *place) decodeStruct(section reflect.Value) {
 }
 
 func (e entry) refuseUnknown(known []string) {
+	ofTables := slices.ContainsFunc(keysOf(reflect.ValueOf(Table{})), func(k key) bool { return k.name == e.place.name })
+	if ofTables && slices.Contains(known, "table") {
+		e.place.refuse(fault.Advise(errors.New("a setting of tables"), "put it under table, in the entry of a table or of a pattern such as '*.*'"))
+		return
+	}
 	if near := nearest(e.place.name, known); near != "" {
 		e.place.refuse(fault.Advise(errors.New("unknown key"), fmt.Sprintf("did you mean %s?", near)))
 		return
@@ -87,7 +92,7 @@ func (e entry) refuseUnknown(known []string) {
 	e.place.refuse(fault.Advise(errors.New("unknown key"), "use "+either(known)))
 }
 
-func (p *place) decodeMap(into reflect.Value) {
+func (p *place) decodeMap(into reflect.Value, tag reflect.StructTag) {
 	normalize := func(name string) string { return name }
 	if into.Type() == reflect.TypeFor[map[string]Table]() {
 		normalize = tableKey
@@ -95,7 +100,7 @@ func (p *place) decodeMap(into reflect.Value) {
 	into.Set(reflect.MakeMap(into.Type()))
 	for _, e := range p.entries(normalize) {
 		value := reflect.New(into.Type().Elem()).Elem()
-		e.place.decode(e.value, key{value: value})
+		e.place.decode(e.value, key{tag: tag, value: value})
 		into.SetMapIndex(reflect.ValueOf(e.place.name), value)
 	}
 }
@@ -161,6 +166,9 @@ func (p *place) decodeList(into reflect.Value) {
 		}
 	}
 	into.SetZero()
+	if p.node.Kind == yaml.SequenceNode {
+		into.Set(reflect.MakeSlice(into.Type(), 0, len(items))) // an empty list undoes that of a less specific entry
+	}
 	for i, node := range items {
 		item, value := p.item(i), reflect.New(into.Type().Elem()).Elem()
 		item.line = node.Line
@@ -179,7 +187,7 @@ func (p *place) document() any {
 	switch node := p.node; {
 	case node.Kind == yaml.MappingNode:
 		var object map[string]any
-		p.decodeMap(reflect.ValueOf(&object).Elem())
+		p.decodeMap(reflect.ValueOf(&object).Elem(), "")
 		return object
 	case node.Kind == yaml.SequenceNode:
 		list := make([]any, len(node.Content))

@@ -31,7 +31,7 @@ func TestTheManualNamesEveryKeyAndChoice(t *testing.T) {
 	manual := read(t, manualPath)
 	for _, k := range append(Default().flatKeys(), keysBelow(reflect.TypeFor[Table]())...) {
 		for _, word := range append(k.choices(), k.name) {
-			assert.Regexp(t, "`"+regexp.QuoteMeta(word)+"`", manual)
+			assert.True(t, regexp.MustCompile("`(\\w+\\.)?"+regexp.QuoteMeta(word)+"(\\.\\w+)?`").MatchString(manual), word)
 		}
 	}
 }

@@ -16,6 +16,9 @@ type key struct {
 // keysOf lists the keys of a struct, with those of its embedded structs.
 func keysOf(section reflect.Value) (keys []key) {
 	for field, value := range section.Fields() {
+		if !field.IsExported() {
+			continue
+		}
 		if field.Anonymous {
 			keys = append(keys, keysOf(value)...)
 			continue

@@ -74,9 +74,11 @@ func TestAWholeFile(t *testing.T) {
 	require.NoError(t, json.Unmarshal(stored, &again))
 	assert.Equal(t, orders.Projection, again)
 
-	assert.Equal(t, Table{Projection: Projection{Format: FormatFlat}, Poll: &Poll{
+	totals := c.For(public("daily_totals"))
+	assert.Equal(t, Projection{Format: FormatFlat}, totals.Projection)
+	assert.Equal(t, &Poll{
 		Cursor: "updated_at", Key: []string{"day"}, Every: 10 * time.Second, Reconcile: time.Hour, Lookback: Lookback{time.Minute, 50},
-	}}, c.For(public("daily_totals")))
+	}, totals.Poll)
 }
 
 func TestOtherSpellingsGiveTheSameSettings(t *testing.T) {

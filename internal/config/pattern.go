@@ -79,6 +79,11 @@ func (p Pattern) Match(t record.Table) bool { return p.name.match(t.Name) && p.s
 // Explicit reports whether the pattern has no wildcard.
 func (p Pattern) Explicit() bool { return !p.schema.wild() && !p.name.wild() }
 
+// specificity counts the characters that a pattern spells out.
+func (p Pattern) specificity() int {
+	return len(strings.ReplaceAll(p.schema.text+p.name.text, "*", ""))
+}
+
 // Pick finds the one table that is meant: the one with exactly that name, or else
 // the only match.
 func (p Pattern) Pick(known []record.Table) (record.Table, error) {

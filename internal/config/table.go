@@ -1,16 +1,41 @@
 package config
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"pgcdc/record/contract"
 )
 
-// Table holds the settings of one table.
+// Table holds the settings of one table. In an entry, a zero value leaves a setting as it is.
 type Table struct {
 	Projection `yaml:",inline"`
-	Sinks      []Sink `yaml:"sinks"`
-	Poll       *Poll  `yaml:"poll"`
+
+	Encoding   string `yaml:"encoding" choices:"avro json json-with-schema"`
+	Types      string `yaml:"types" choices:"exact debezium"`
+	Decimals   string `yaml:"decimals" choices:"auto string double"`
+	Flat       Flat   `yaml:"flat"`
+	Tombstones *bool  `yaml:"tombstones"`
+
+	Topic string `yaml:"topic"`
+	// Partitions is never the pipeline's, since only a table's own repartitions it.
+	Partitions        int               `yaml:"partitions" is:"positive"`
+	PartitionBy       []string          `yaml:"partition_by"`
+	ReplicationFactor int               `yaml:"replication_factor" is:"positive"`
+	TopicConfig       map[string]string `yaml:"topic_config" is:"additive"`
+
+	Recopy   string        `yaml:"recopy" choices:"auto manual"`
+	Snapshot TableSnapshot `yaml:"snapshot"`
+	Sinks    []Sink        `yaml:"sinks"`
+	Poll     *Poll         `yaml:"poll"`
+
+	lenient []string
+}
+
+// TableSnapshot is the part of [Snapshot] that a table can have for itself.
+type TableSnapshot struct {
+	Initial *bool `yaml:"initial"`
 }
 
 // Projection decides what a table's records hold.
@@ -21,13 +46,19 @@ type Table struct {
 // would give running pipelines' tables new versions.
 type Projection struct {
 	Columns        []string           `yaml:"columns" json:"columns,omitempty"`
-	ExcludeColumns []string           `yaml:"exclude_columns" json:"exclude_columns,omitempty"`
+	ExcludeColumns []string           `yaml:"exclude_columns" json:"exclude_columns,omitempty" is:"additive"`
 	Where          []Condition        `yaml:"where" json:"where,omitempty"`
 	Extract        map[string]Extract `yaml:"extract" json:"extract,omitempty"`
 	// Flatten maps a JSON column to its declared keys and their types.
 	Flatten  map[string]map[string]contract.Type `yaml:"flatten" json:"flatten,omitempty"`
 	Format   string                              `yaml:"format" json:"format,omitempty" choices:"envelope flat"`
 	Contract *Contract                           `yaml:"contract" json:"contract,omitempty"`
+	Mask     map[string]string                   `yaml:"mask" json:"mask,omitempty" choices:"hash redact" is:"additive"`
+}
+
+// NamedColumns lists the names, and patterns of names, by which the projection chooses among columns.
+func (p Projection) NamedColumns() []string {
+	return slices.Concat(p.Columns, p.ExcludeColumns, slices.Sorted(maps.Keys(p.Mask)))
 }
 
 // Condition compares a column with literals, kept as they were typed.

@@ -57,3 +57,32 @@ table:
 		require.Equal(t, want, string(again), "%s, once read back", name)
 	}
 }
+
+func TestEntriesApplyFromTheLeastSpecific(t *testing.T) {
+	c := mustLoad(t, `
+encoding: json
+topic_config: {a: pipeline, b: pipeline}
+table:
+  sales.orders: {tombstones: true, mask: {iban: redact}, flat: {fields: []}}
+  sales.ord*: {topic: narrow, exclude_columns: [pin]}
+  '*.*': {topic: '{table}', tombstones: false, exclude_columns: ['*_hash'], mask: {phone: redact}, format: flat, flat: {fields: [op]}}
+  sales.*: {topic: 'sales.{table}', topic_config: {b: sales}, encoding: avro}
+`)
+	orders := c.For(record.Table{Schema: "sales", Name: "orders"})
+	require.Equal(t, "narrow", orders.Topic)
+	require.Equal(t, "avro", orders.Encoding)
+	require.True(t, *orders.Tombstones)
+	require.Empty(t, orders.Flat.Fields)
+	require.Equal(t, []string{"*_hash", "pin"}, orders.ExcludeColumns)
+	require.Equal(t, map[string]string{"iban": "redact", "phone": "redact"}, orders.Mask)
+	require.Equal(t, map[string]string{"a": "pipeline", "b": "sales"}, orders.TopicConfig)
+
+	other := c.For(record.Table{Schema: "hr", Name: "orders"})
+	require.Equal(t, "{table}", other.Topic)
+	require.Equal(t, "json", other.Encoding)
+	require.False(t, *other.Tombstones)
+	require.Equal(t, []string{"op"}, other.Flat.Fields)
+	require.Equal(t, []string{"*_hash"}, other.ExcludeColumns)
+	require.Equal(t, map[string]string{"phone": "redact"}, other.Mask, "one table's settings leave no trace in another's")
+	require.Equal(t, map[string]string{"a": "pipeline", "b": "pipeline"}, other.TopicConfig)
+}

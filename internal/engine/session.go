@@ -105,7 +105,7 @@ func (p *Pipeline) newLoop(ctx context.Context, h *held, indexes *keyindex.Store
 		},
 	}
 	l.tables, err = table.Load(ctx, table.Env{
-		Config: p.cfg, Release: p.release, SkipsFirstSnapshot: !p.cfg.Snapshot.Initial && p.gap.phase != recoveryDone,
+		Config: p.cfg, Release: p.release, Recovered: p.gap.phase == recoveryDone,
 		ForgetsAttachments: h.db.ServerVersion < 15, Decoder: l.decoder, Writer: h.writer, Kafka: h.kafka, Topics: h.topics, Schemas: p.schemas,
 		Backfills: l.backfills, LargeValues: largeValues, Knowledge: h.knowledge, Lanes: lanes, CountsOf: p.metrics.countsOf,
 		Sight: func(t *state.Table, source lane.Source, xid uint32) table.Sighter {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -38,7 +39,7 @@ func (w *topicWatcher) look(ctx context.Context) error {
 		_, err := topics.FindAndVet(ctx, w.cfg, w.kafka, r.Spec, r.UsedID)
 		if err == nil {
 			send(ctx, w.events, topicFreed{r.Table})
-		} else if !is[catalog.Problem](err) {
+		} else if !is[catalog.Problem](err) && !errors.Is(err, kafka.ErrTopicRefused) {
 			return err
 		}
 	}

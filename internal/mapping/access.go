@@ -32,7 +32,7 @@ func (s Settings) AccessProblems(t *catalog.Table, h catalog.History, poll *conf
 	}
 	var names, quoted []string
 	for _, c := range shape.Columns {
-		if slices.Contains(t.Access.Denied, c.Name) && (isInput[c.Name] || s.Publishes(&shape, c)) {
+		if slices.Contains(t.Access.Denied, c.Name) && (isInput[c.Name] || s.Exposure(&shape, c) != LeftOut) {
 			names, quoted = append(names, c.Name), append(quoted, record.Identifier(c.Name))
 		}
 	}

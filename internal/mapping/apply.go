@@ -122,12 +122,15 @@ func (m *Mapping) project(row record.Row, keyOnly bool) (_ record.Row, reasons [
 		default:
 			*cell = row.Cells()[o.source]
 		}
-		if o.extract != nil && cell.HasValue() {
+		switch {
+		case o.exposure.masked() && cell.HasValue():
+			*cell = m.masked(o.exposure, *cell)
+		case o.extract != nil && cell.HasValue():
 			var err error
 			if *cell, err = o.extracted(*cell); err != nil {
 				reasons = append(reasons, fmt.Sprintf("field %q: %s", o.extract.name, err))
 			}
-		} else if o.extract != nil && cell.Sent() && !keyOnly {
+		case o.extract != nil && cell.Sent() && !keyOnly:
 			*cell = o.fallback
 		}
 	}

@@ -1,7 +1,9 @@
 package mapping
 
 import (
+	"errors"
 	"fmt"
+	"hash"
 	"maps"
 	"slices"
 
@@ -22,6 +24,7 @@ type Mapping struct {
 	// OnViolation is the setting of that name.
 	OnViolation string
 
+	settings   Settings
 	schema     *record.Schema
 	outputs    []output
 	conditions []condition
@@ -30,11 +33,15 @@ type Mapping struct {
 	// direct says that the target's rows are published as they are.
 	direct bool
 	out    record.Batch
+	// mac is nil until the mapping has its key, and sum is the memory for its result.
+	mac hash.Hash
+	sum []byte
 }
 
 // output is where a published field's value comes from.
 type output struct {
-	source   int // a position in the target's rows, or -1 for the fallback alone
+	source   int      // a position in the target's rows, or -1 for the fallback alone
+	exposure Exposure // of a column that is not extracted from
 	extract  *derivedField
 	fallback record.Cell // stands in for a field that is absent
 }
@@ -57,7 +64,7 @@ func (s Settings) compile(v *catalog.Version) (m *Mapping, err error) {
 	if err != nil {
 		return nil, err
 	}
-	m = &Mapping{Version: v, OnViolation: config.Stop}
+	m = &Mapping{Version: v, OnViolation: config.Stop, settings: s}
 	if m.Target, err = decode.NewTarget(v, columns); err != nil {
 		return nil, err
 	}
@@ -78,13 +85,17 @@ func (s Settings) compile(v *catalog.Version) (m *Mapping, err error) {
 	for _, where := range s.Where {
 		c, _ := Resolve(&v.Shape, where.Column)
 		compiled, err := compileCondition(where, c, source.IndexOf(c.Name))
+		if f := c.Type.Field(c.Name); s.Exposure(&v.Shape, c).masked() && len(compiled.tests) > 0 && f.Type != record.String {
+			err = errors.New("a masked column is read as text, so only text and decimals can be compared")
+		}
 		if err != nil {
 			return nil, misconfigured(v.Table, fmt.Sprintf("where on %s: %s", c.Name, err), "correct the condition")
 		}
 		m.conditions = append(m.conditions, compiled)
 	}
 	s.bindContract(m)
-	m.direct = m.schema.Equal(source) && len(s.derived()) == 0 && m.checker == nil && m.conditions == nil
+	m.direct = m.schema.Equal(source) && len(s.derived()) == 0 && m.checker == nil && m.conditions == nil &&
+		!slices.ContainsFunc(m.outputs, func(o output) bool { return o.exposure.masked() })
 	return m, nil
 }
 
@@ -99,10 +110,14 @@ func (s Settings) needed(v *catalog.Version) (columns []catalog.Column, err erro
 		read[c.Name] = true
 	}
 	for _, c := range v.Shape.Columns {
-		if slices.Contains(v.Shape.Key, c.Name) && !s.Publishes(&v.Shape, c) {
+		switch exposure, inKey := s.Exposure(&v.Shape, c), slices.Contains(v.Shape.Key, c.Name); {
+		case inKey && exposure == LeftOut:
 			return nil, misconfigured(v.Table, c.Name+" is left out, but is part of the key", "publish that column, or give the table another replica identity")
-		}
-		if read[c.Name] || s.Publishes(&v.Shape, c) {
+		case inKey && exposure.masked():
+			return nil, misconfigured(v.Table, c.Name+" is masked, but is part of the key", "narrow the mask, exclude the table, or give it another replica identity")
+		case exposure.masked():
+			columns = append(columns, asText(c))
+		case exposure == Plain || read[c.Name]:
 			columns = append(columns, c)
 		}
 	}
@@ -114,11 +129,11 @@ func (s Settings) needed(v *catalog.Version) (columns []catalog.Column, err erro
 // would fail without it.
 func (s Settings) addColumns(m *Mapping) (fields []record.Field) {
 	for i, c := range m.Target.Columns() {
-		f := m.Target.Schema().Field(i)
+		f, exposure := m.Target.Schema().Field(i), s.Exposure(&m.Version.Shape, c)
 		add := func(name string, nullable bool) {
 			named := f
 			named.Name, named.Nullable = name, nullable
-			fields, m.outputs = append(fields, named), append(m.outputs, output{source: i})
+			fields, m.outputs = append(fields, named), append(m.outputs, output{source: i, exposure: exposure})
 		}
 		for _, k := range m.Version.Key {
 			if k.Column == c.Name && k.Field != c.Name {
@@ -131,7 +146,7 @@ func (s Settings) addColumns(m *Mapping) (fields []record.Field) {
 				add(old.Field, true)
 			}
 		}
-		if s.Publishes(&m.Version.Shape, c) {
+		if exposure != LeftOut {
 			add(c.Name, f.Nullable)
 		}
 	}
@@ -143,6 +158,10 @@ func (s Settings) addDerived(m *Mapping, fields []record.Field) ([]record.Field,
 		c, _ := Resolve(&m.Version.Shape, d.Column)
 		if f := c.Type.Field(c.Name); f.Type != record.JSON || f.Array {
 			return nil, misconfigured(m.Version.Table, fmt.Sprintf("%s is a %s, not json", c.Name, c.Type.Name), "extract and flatten only json and jsonb columns")
+		}
+		if s.maskOf(d.name).masked() {
+			return nil, misconfigured(m.Version.Table, "mask names the field "+d.name+", which is taken from JSON and cannot be masked",
+				"take it out of extract or flatten, or give it another name to publish it as it is")
 		}
 		fields = append(fields, d.Type.Field(d.name))
 		m.outputs = append(m.outputs, output{source: m.Target.Schema().IndexOf(c.Name), extract: &d, fallback: record.NullCell()})

@@ -41,7 +41,7 @@ func (s Settings) draft(table record.Table, h catalog.History, shape catalog.Sha
 	}
 	for i := range v.Shape.Columns {
 		c := &v.Shape.Columns[i]
-		c.Suspect, c.Others = s.selects(&v.Shape, *c) && s.suspects(&v.Shape, *c), nil
+		c.Suspect, c.Others = s.byName(&v.Shape, *c) != LeftOut && s.suspects(&v.Shape, *c), nil
 	}
 	for _, name := range shape.Key {
 		v.Key = append(v.Key, catalog.KeyField{Field: name, Column: name})
@@ -60,6 +60,9 @@ func (s Settings) draft(table record.Table, h catalog.History, shape catalog.Sha
 		return nil, err
 	}
 	v.Schema, v.Violations, v.Aliases = m.schema, m.violations, aliases(previous, m.schema)
+	if v.Style, err = s.style(m, previous); err != nil {
+		return nil, err
+	}
 	if len(v.Violations) > 0 && (len(h) == 0 || !s.Made(h.Latest()) && !slices.Equal(v.Violations, h.Latest().Violations)) {
 		return nil, misconfigured(table, "its contract cannot hold: "+strings.Join(v.Violations, "; "), "correct the contract; pgcdc schema infer prints one that fits")
 	}
@@ -74,7 +77,7 @@ func (s Settings) retained(onTopic catalog.History, v *catalog.Version) (fields 
 	}
 	for _, c := range v.Shape.Columns {
 		for _, name := range c.Former {
-			if !slices.Contains(taken, name) && !s.derives(name) && s.Publishes(&v.Shape, c) && stillRead(onTopic, name, c) {
+			if !slices.Contains(taken, name) && !s.derives(name) && s.Exposure(&v.Shape, c) != LeftOut && stillRead(onTopic, name, c) {
 				fields, taken = append(fields, catalog.KeyField{Field: name, Column: c.Name}), append(taken, name)
 			}
 		}
@@ -118,19 +121,27 @@ func aliases(previous *catalog.Version, schema *record.Schema) (all map[string][
 // Outdates reports whether records published under one version would differ
 // under the next for a reason that the table's fingerprint does not show.
 func Outdates(from, to *catalog.Version) bool {
+	was, _ := Stored(from) // a version in use has been compiled from them
+	now, _ := Stored(to)
 	for _, old := range from.Shape.Columns {
 		c, kept := to.Shape.Successor(&from.Shape, old)
-		if kept && from.Schema.IndexOf(old.Name) < 0 && to.Schema.IndexOf(c.Name) >= 0 {
+		if kept && (from.Schema.IndexOf(old.Name) < 0 && to.Schema.IndexOf(c.Name) >= 0 || now.Exposure(&to.Shape, c).masked() && now.Exposure(&to.Shape, c) != was.Exposure(&from.Shape, old)) {
 			return true
 		}
 	}
-	return !bytes.Equal(contentSettings(from), contentSettings(to))
+	for _, f := range to.Schema.Fields() {
+		// Readers may take both types, but a row on the topic must have its table's.
+		if i := from.Schema.IndexOf(f.Name); i >= 0 && !from.Schema.Field(i).ReadsAs(f) {
+			return true
+		}
+	}
+	return !bytes.Equal(was.content(from), now.content(to))
 }
 
-// contentSettings gives those of a version's settings that affect what its records hold.
+// content gives those of a version's settings that affect what its records hold.
 // Of a contract, only the defaults do.
-func contentSettings(v *catalog.Version) []byte {
-	s, _ := Stored(v) // a version in use has been compiled from them
+func (s Settings) content(v *catalog.Version) []byte {
+	s.Output = Output{}
 	s.Micros = s.Micros && slices.ContainsFunc(v.Schema.Fields(), func(f record.Field) bool {
 		return f.Type == record.Timestamp && f.Refinement == record.Plain
 	})

@@ -40,16 +40,20 @@ func (m *Mapping) Recall(field int, earlier *Mapping, published record.Row, omit
 
 // outputOf finds where a field of the target is published as it is, or returns -1.
 func (m *Mapping) outputOf(field int) int {
-	return slices.IndexFunc(m.outputs, func(o output) bool { return o.source == field && o.extract == nil })
+	return slices.IndexFunc(m.outputs, func(o output) bool { return o.source == field && o.exposure == Plain })
 }
 
 // opaque packs a cell for each output. Those that derive from the field come from a published row.
 func (m *Mapping) opaque(field int, published record.Row) (_ record.Cell, exact bool) {
 	var known []byte
-	for _, o := range m.outputs {
+	for i, o := range m.outputs {
 		var cell record.Cell
-		if o.source == field && o.extract != nil {
-			cell = published.Cells()[published.Schema().IndexOf(o.extract.name)]
+		if o.source == field && o.exposure != Plain {
+			at := published.Schema().IndexOf(m.schema.Field(i).Name)
+			if at < 0 || o.exposure.masked() && !published.Cells()[at].HasValue() {
+				return record.Cell{}, false
+			}
+			cell = published.Cells()[at]
 		}
 		if cell.Reread() {
 			return record.Cell{}, false

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,12 +19,27 @@ import (
 // stores the ones that it was made under.
 type Settings struct {
 	config.Projection
-	Micros bool `json:"micros,omitempty"`
+	Micros bool   `json:"micros,omitempty"`
+	Output Output `json:"output,omitzero"`
+	// Patterns says that exclude_columns has a wildcard, which the first release would take for text.
+	Patterns bool `json:"patterns,omitempty"`
+	// MaskKey is a fingerprint of the key, if a mask needs one.
+	MaskKey string `json:"mask_key,omitempty"`
+
+	lenient func(name string) bool
 }
 
 // SettingsOf returns a table's present settings.
 func SettingsOf(cfg *config.Config, table record.Table) Settings {
-	return Settings{cfg.For(table).Projection, cfg.Timestamptz == config.TimestamptzMicros}
+	t := cfg.For(table)
+	s := Settings{
+		Projection: t.Projection, Micros: cfg.Timestamptz == config.TimestamptzMicros, Output: outputOf(cfg, table, t), lenient: t.Lenient,
+		Patterns: slices.ContainsFunc(t.ExcludeColumns, func(name string) bool { return strings.Contains(name, "*") }),
+	}
+	if key, _ := cfg.MaskKey(); slices.Contains(slices.Collect(maps.Values(t.Mask)), config.MaskHash) {
+		s.MaskKey = fingerprint(key) // see RequireKey
+	}
+	return s
 }
 
 // Stored returns the settings that a version was made under.
@@ -42,34 +58,8 @@ func (s Settings) stored() json.RawMessage {
 // Made reports whether a version was made under these settings.
 func (s Settings) Made(v *catalog.Version) bool { return bytes.Equal(s.stored(), v.Mapping) }
 
-// Publishes reports whether a column's values may leave the database as they
-// are. One that might be an excluded column under another name is withheld.
-func (s Settings) Publishes(shape *catalog.Shape, c catalog.Column) bool {
-	return s.selects(shape, c) && !s.suspects(shape, c)
-}
-
-// suspects reports whether a column of the stream is not proven to be one that is published.
-func (s Settings) suspects(shape *catalog.Shape, c catalog.Column) bool {
-	return c.Suspect || slices.ContainsFunc(c.Others, func(other catalog.Column) bool { return !s.selects(shape, other) })
-}
-
-// Lists reports whether the setting columns names a column.
-func (s Settings) Lists(c catalog.Column) bool { return containsFold(s.Columns, c.Name) }
-
-func (s Settings) selects(shape *catalog.Shape, c catalog.Column) bool {
-	excludes := func(name string) bool { return containsFold(append(c.Names(), c.Maybe...), name) }
-	lists := func(name string) bool {
-		if !containsFold(c.Names(), name) {
-			return false
-		}
-		_, taken := shape.Column(name) // the letter case counts if another column has that very name
-		return !taken || slices.Contains(c.Names(), name)
-	}
-	return !slices.ContainsFunc(s.ExcludeColumns, excludes) && (len(s.Columns) == 0 || slices.ContainsFunc(s.Columns, lists))
-}
-
-// Withholds reports whether the settings choose among the table's columns.
-func (s Settings) Withholds() bool { return len(s.Columns)+len(s.ExcludeColumns) > 0 }
+// MayLack reports whether a column is named only for a pattern of tables, so that this one need not have it.
+func (s Settings) MayLack(name string) bool { return s.lenient != nil && s.lenient(name) }
 
 // CheckNames fails if the settings name a column that the table has never had.
 func (s Settings) CheckNames(table record.Table, h catalog.History, now *catalog.Shape) error {
@@ -83,8 +73,10 @@ func (s Settings) CheckNames(table record.Table, h catalog.History, now *catalog
 		}
 	}
 	var unknown []string
-	for _, name := range slices.Concat(s.Columns, s.ExcludeColumns, s.inputs()) {
-		if !containsFold(present, name) && !containsFold(had, name) && !slices.Contains(unknown, name) {
+	had, inputs := append(had, present...), s.inputs()
+	for _, name := range append(s.NamedColumns(), inputs...) {
+		mayLack := s.MayLack(name) && !slices.Contains(inputs, name)
+		if !mayLack && !matchesAny(name, had) && !slices.Contains(unknown, name) {
 			unknown = append(unknown, name)
 		}
 	}
@@ -130,7 +122,7 @@ func misconfigured(table record.Table, cause, fix string) catalog.Problem {
 }
 
 // Polled gives a polled source the key that its settings declare.
-func Polled(table record.Table, shape catalog.Shape, poll *config.Poll) (catalog.Shape, error) {
+func (s Settings) Polled(table record.Table, shape catalog.Shape, poll *config.Poll) (catalog.Shape, error) {
 	shape.Key, shape.FullIdentity, shape.DeferrableKey = nil, false, false
 	for i, name := range append([]string{poll.Cursor}, poll.Key...) {
 		c, ok := Resolve(&shape, name)
@@ -139,6 +131,8 @@ func Polled(table record.Table, shape catalog.Shape, poll *config.Poll) (catalog
 		}
 		if i > 0 {
 			shape.Key = append(shape.Key, c.Name)
+		} else if s.Exposure(&shape, c).masked() {
+			return shape, misconfigured(table, c.Name+" is masked, but the state and status show a cursor's value", "choose another column for poll.cursor")
 		} else if _, err := record.CursorType(c.Type.Field(c.Name)); err != nil {
 			return shape, misconfigured(table, err.Error(), "choose another column for poll.cursor")
 		}

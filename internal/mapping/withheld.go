@@ -9,7 +9,7 @@ import (
 )
 
 // Withheld lists the positions of the fields of a version that these settings would leave
-// out. The version may have been made under other settings. It fails if such a field is
+// out, or mask more. The version may have been made under other settings. It fails if such a field is
 // part of the key.
 func (s Settings) Withheld(h catalog.History, v *catalog.Version) (fields []int, err error) {
 	m, err := Compile(v)
@@ -21,11 +21,11 @@ func (s Settings) Withheld(h catalog.History, v *catalog.Version) (fields []int,
 			continue
 		}
 		c := withLaterNames(m.Target.Columns()[o.source], h[v.Number:])
-		if s.Publishes(&v.Shape, c) || o.extract != nil && s.derives(o.extract.name) {
+		if now := s.Exposure(&v.Shape, c); now == Plain || o.extract == nil && now >= o.exposure || o.extract != nil && s.derives(o.extract.name) {
 			continue
 		}
 		if slices.Contains(m.Key, o.source) {
-			return nil, fault.Advise(fmt.Errorf("column %s of %s is left out now, but was part of the key in version %d", c.Name, v.Table, v.Number),
+			return nil, fault.Advise(fmt.Errorf("column %s of %s is left out or masked now, but was part of the key in version %d", c.Name, v.Table, v.Number),
 				"choose a later position, or name only other tables")
 		}
 		fields = append(fields, i)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"pgcdc/record"
+	"pgcdc/record/celljson"
 )
 
 const (
@@ -52,7 +53,7 @@ func (c *clock) append(dst []byte, n int64) []byte {
 }
 
 func (c *clock) parse(value []byte) (n int64, ok bool) {
-	text, ok := unquote(value)
+	text, ok := celljson.Unquote(value)
 	if !ok {
 		return parseInt(value)
 	}

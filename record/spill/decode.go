@@ -3,7 +3,6 @@ package spill
 import (
 	"bytes"
 	"encoding"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"pgcdc/record"
+	"pgcdc/record/celljson"
 )
 
 // A line is a change whose rows are still text, since they need its version.
@@ -28,7 +28,7 @@ func (l *line) parse(text []byte) error {
 		return errors.New("not a JSON object")
 	}
 	*l = line{}
-	for name, value := range members(text) {
+	for name, value := range celljson.Members(text) {
 		if !l.set(string(name), value) {
 			return fmt.Errorf("%q is unknown or has a wrong value", name)
 		}
@@ -40,7 +40,7 @@ func (l *line) set(name string, value []byte) (ok bool) {
 	c := &l.change
 	switch name {
 	case "table":
-		text, ok := unquote(value)
+		text, ok := celljson.Unquote(value)
 		l.id.table = string(text)
 		return ok
 	case "version":
@@ -70,7 +70,7 @@ func (l *line) set(name string, value []byte) (ok bool) {
 }
 
 func parseText(value []byte, into encoding.TextUnmarshaler) bool {
-	text, ok := unquote(value)
+	text, ok := celljson.Unquote(value)
 	return ok && into.UnmarshalText(text) == nil
 }
 
@@ -92,7 +92,7 @@ func parseRow(b *record.Batch, object []byte) (record.Row, error) {
 		return record.Row{}, nil
 	}
 	row := b.NewRow()
-	for name, value := range members(object) {
+	for name, value := range celljson.Members(object) {
 		i := b.Schema.IndexOf(string(name))
 		if i < 0 || row.Cells()[i].Sent() {
 			return record.Row{}, fmt.Errorf("column %q is unknown or given twice", name)
@@ -111,12 +111,12 @@ func parseCell(b *record.Batch, f record.Field, value []byte) (c record.Cell, ok
 	}
 	var exact []byte
 	var reread bool
-	for name, member := range members(value) {
+	for name, member := range celljson.Members(value) {
 		switch string(name) {
 		case "value":
 			c, ok = parseValue(b, f, member)
 		case "exact":
-			exact, ok = unquote(member)
+			exact, ok = celljson.Unquote(member)
 		case "reread":
 			reread, ok = parseBool(member)
 		default:
@@ -145,24 +145,14 @@ func parseValue(b *record.Batch, f record.Field, value []byte) (c record.Cell, o
 		n, ok := clockOf(f).parse(value)
 		return record.IntCell(n), ok
 	}
-	switch f.Type {
-	case record.Int64:
-		n, ok := parseInt(value)
-		return record.IntCell(n), ok
-	case record.Float64:
-		n, ok := parseFloat(value)
-		return record.FloatCell(n), ok
-	case record.Bool:
-		truth, ok := parseBool(value)
-		return record.BoolCell(truth), ok
-	case record.Bytes:
-		text, ok := unquote(value)
-		data, err := base64.StdEncoding.AppendDecode(nil, text)
-		return record.BytesCell(data), ok && err == nil
-	default:
-		text, ok := unquote(value)
-		return record.BytesCell(b.Keep(text)), ok
+	if digits, odd := bytes.CutPrefix(value, []byte(`"NaN:`)); odd && f.Type == record.Float64 {
+		bits, err := strconv.ParseUint(string(digits[:len(digits)-1]), 16, 64)
+		return record.IntCell(int64(bits)), err == nil && math.IsNaN(math.Float64frombits(bits))
 	}
+	if c, ok = celljson.Parse(f.Type, value); len(c.Bytes()) > 0 {
+		c = record.BytesCell(b.Keep(c.Bytes()))
+	}
+	return c, ok
 }
 
 func parseArray(b *record.Batch, element record.Field, value []byte) (c record.Cell, ok bool) {
@@ -170,7 +160,7 @@ func parseArray(b *record.Batch, element record.Field, value []byte) (c record.C
 		return record.Cell{}, false
 	}
 	var list []byte
-	for item := range items(value) {
+	for item := range celljson.Items(value) {
 		if c, ok = parseCell(b, element, item); !ok {
 			return record.Cell{}, false
 		}
@@ -179,16 +169,12 @@ func parseArray(b *record.Batch, element record.Field, value []byte) (c record.C
 	return record.BytesCell(list), true
 }
 
-func parseFloat(value []byte) (f float64, ok bool) {
-	text, quoted := unquote(value)
-	if !quoted {
-		text = value
-	}
-	if digits, ok := bytes.CutPrefix(text, []byte("NaN:")); ok {
-		bits, err := strconv.ParseUint(string(digits), 16, 64)
-		f = math.Float64frombits(bits)
-		return f, err == nil && math.IsNaN(f)
-	}
-	f, err := strconv.ParseFloat(string(text), 64)
-	return f, err == nil && quoted == (math.IsNaN(f) || math.IsInf(f, 0))
+func parseInt(value []byte) (n int64, ok bool) {
+	c, ok := celljson.Parse(record.Int64, value)
+	return c.Int(), ok && c.HasValue()
+}
+
+func parseBool(value []byte) (b, ok bool) {
+	c, ok := celljson.Parse(record.Bool, value)
+	return c.Bool(), ok && c.HasValue()
 }

@@ -1,7 +1,6 @@
 package spill
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"pgcdc/record"
+	"pgcdc/record/celljson"
 )
 
 // An encoder writes the lines of one version.
@@ -19,7 +19,7 @@ type encoder struct {
 }
 
 func newEncoder(id versionID, schema *record.Schema, index int) *encoder {
-	prefix := appendString([]byte(`{"table":`), id.table)
+	prefix := celljson.AppendString([]byte(`{"table":`), id.table)
 	return &encoder{schema, index, fmt.Appendf(prefix, `,"version":%d,"op":"`, id.version)}
 }
 
@@ -53,18 +53,10 @@ func (e *encoder) appendRow(dst []byte, opening string, row record.Row) []byte {
 		_, inexact := cell.Exact()
 		if cell.Sent() || cell.Reread() || inexact {
 			f := e.schema.Field(i)
-			dst = append(appendCell(append(appendString(dst, f.Name), ':'), f, cell), ',')
+			dst = append(appendCell(append(celljson.AppendString(dst, f.Name), ':'), f, cell), ',')
 		}
 	}
-	return closeWith(dst, '}')
-}
-
-// closeWith ends an object or array whose every member is followed by a comma.
-func closeWith(dst []byte, bracket byte) []byte {
-	if dst[len(dst)-1] == ',' {
-		dst = dst[:len(dst)-1]
-	}
-	return append(dst, bracket)
+	return celljson.Close(dst, '}')
 }
 
 func appendCell(dst []byte, f record.Field, c record.Cell) []byte {
@@ -73,7 +65,7 @@ func appendCell(dst []byte, f record.Field, c record.Cell) []byte {
 	}
 	dst = append(dst, '{')
 	if text, inexact := c.Exact(); inexact {
-		dst = append(appendString(append(dst, `"exact":`...), text), ',')
+		dst = append(celljson.AppendString(append(dst, `"exact":`...), text), ',')
 		c = c.WithExact(nil) // the text is not the stand-in's value
 	}
 	if c.Reread() {
@@ -82,7 +74,7 @@ func appendCell(dst []byte, f record.Field, c record.Cell) []byte {
 	if c.Sent() {
 		dst = appendValue(append(dst, `"value":`...), f, c)
 	}
-	return closeWith(dst, '}')
+	return celljson.Close(dst, '}')
 }
 
 func appendValue(dst []byte, f record.Field, c record.Cell) []byte {
@@ -94,53 +86,12 @@ func appendValue(dst []byte, f record.Field, c record.Cell) []byte {
 		for element := range c.Elements() {
 			dst = append(appendCell(dst, f.Element(), element), ',')
 		}
-		return closeWith(dst, ']')
+		return celljson.Close(dst, ']')
 	case clockOf(f) != nil:
 		return clockOf(f).append(dst, c.Int())
-	}
-	switch f.Type {
-	case record.Int64:
-		return strconv.AppendInt(dst, c.Int(), 10)
-	case record.Float64:
-		return appendFloat(dst, c.Float())
-	case record.Bool:
-		return strconv.AppendBool(dst, c.Bool())
-	case record.Bytes:
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), c.Bytes()), '"')
-	default:
-		return appendString(dst, c.Bytes())
-	}
-}
-
-func appendFloat(dst []byte, f float64) []byte {
-	switch bits := math.Float64bits(f); {
-	case math.IsInf(f, 1):
-		return append(dst, `"Infinity"`...)
-	case math.IsInf(f, -1):
-		return append(dst, `"-Infinity"`...)
-	case bits == math.Float64bits(math.NaN()):
-		return append(dst, `"NaN"`...)
-	case math.IsNaN(f):
+	case f.Type == record.Float64 && math.IsNaN(c.Float()) && !c.Equal(record.FloatCell(math.NaN())):
 		// A NaN's bits are kept, because they reach Avro and so are part of a key's bytes.
-		return fmt.Appendf(dst, `"NaN:%x"`, bits)
+		return fmt.Appendf(dst, `"NaN:%x"`, uint64(c.Int()))
 	}
-	return strconv.AppendFloat(dst, f, 'g', -1, 64)
-}
-
-func appendString[T string | []byte](dst []byte, text T) []byte {
-	const hexDigits = "0123456789abcdef"
-	dst = append(dst, '"')
-	for i := range len(text) {
-		switch c := text[i]; {
-		case c == '"' || c == '\\':
-			dst = append(dst, '\\', c)
-		case c == '\n':
-			dst = append(dst, `\n`...)
-		case c < ' ':
-			dst = append(dst, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
-		default:
-			dst = append(dst, c)
-		}
-	}
-	return append(dst, '"')
+	return celljson.Append(dst, f.Type, c)
 }

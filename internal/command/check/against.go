@@ -185,7 +185,7 @@ func foresee(cfg *config.Config, t *catalog.Table, known *state.Table, secrets e
 	case latest == nil:
 		effect.Class, effect.Outcome = New, "it is copied to a topic of its own"
 	case effect.Class == catalog.Breaking:
-		effect.Outcome = consequence(cfg, latest, d.Difference)
+		effect.Outcome = consequence(cfg, t.Name, known.History, d.Difference)
 		if d.Repair.Needed() {
 			effect.Recopy, effect.newTopic = "the change is breaking", d.Action == migration.NewTopic
 		}
@@ -211,5 +211,6 @@ func decideStaged(cfg *config.Config, poll *config.Poll, t *catalog.Table, known
 		return migration.Decision{}, err
 	}
 	policy := migration.Policy{Table: t.Name, Settings: settings, Poll: poll, OnBreakingChange: cfg.OnBreakingChange}
-	return policy.Decide(&state.Table{History: known.History, Fingerprint: known.Fingerprint}, migration.Sighting{Shape: t.Shape, Fingerprint: &t.Fingerprint})
+	policy.Topic, _ = cfg.TopicOf(t.Name)
+	return policy.Decide(&state.Table{History: known.History, Fingerprint: known.Fingerprint, Partitions: known.Partitions}, migration.Sighting{Shape: t.Shape, Fingerprint: &t.Fingerprint})
 }

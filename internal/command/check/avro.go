@@ -31,7 +31,10 @@ func (s *source) checkReader(path string) error {
 	if err != nil {
 		return fmt.Errorf("%s is not an Avro schema: %w", path, err)
 	}
-	_, value, err := topics.Layout(s.Version).Schemas()
+	if !s.Registered() {
+		return fmt.Errorf("%s is an Avro schema, and %s is published as JSON", path, s.Table)
+	}
+	_, value, err := topics.SchemasOf(s.Version)
 	if err != nil {
 		return err
 	}
@@ -51,11 +54,11 @@ func (r *reader) check(written, read *avro.SchemaNode) error {
 	case readRow != read && r.Flat:
 		r.note(Error, "sink", fmt.Sprintf("%s reads an envelope, and %s is published flat", r.path, r.Table), "keep only the row's record in "+r.path)
 	case readRow != read:
-		r.seesKeyOnly = fieldNamed(read, "before") >= 0 && !r.Shape.FullIdentity
+		r.seesKeyOnly = fieldNamed(read, "before") >= 0 && !r.Shape.FullIdentity && !r.settings.Output.Debezium // which fills them in
 		r.checkEnvelope(written, read)
 	}
 	for _, f := range readRow.Fields {
-		if i := r.find(writtenRow, f); i >= 0 {
+		if i := r.find(writtenRow, f); i >= 0 && i < r.Schema.Len() { // any others are added to a flat row
 			r.checkField(r.columnOf(r.Schema.Field(i)), writtenRow.Fields[i], f, r.Schema.Field(i).Nullable)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"pgcdc/internal/command/sink"
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
-	"pgcdc/internal/store/topics"
 	"pgcdc/record/contract"
 )
 
@@ -31,20 +30,20 @@ func (s *survey) checkDrift(ctx context.Context) {
 	sinks := sink.NewFinder(s.cfg)
 	defer sinks.Close()
 	for _, t := range s.tables {
-		history, settings := s.history(t.Name), mapping.SettingsOf(s.cfg, t.Name)
-		v, difference, err := plan(settings, s.cfg.For(t.Name).Poll, t, history)
+		history, settings := s.known(t).History, mapping.SettingsOf(s.cfg, t.Name)
+		v, difference, err := s.plan(t)
 		if err != nil || t.Has(catalog.Unsafe) {
 			continue // the table is not being published, which is a finding of its own
 		}
 		if v.Topic == "" {
-			v.Topic = topics.Name(s.cfg.Name, t.Name, 1, nil)
+			v.Topic = nextTopic(s.cfg, t.Name, nil)
 		}
 		src := &source{v, settings, &v.Shape, &s.findings}
 		for i := len(history) - 1; i >= 0 && settings.Made(history[i]); i-- {
 			src.baseline = &history[i].Shape
 		}
 		src.checkProjection()
-		src.checkMapping(difference, s.cfg)
+		src.checkMapping(difference, s.cfg, history)
 		src.checkContract()
 		for _, declared := range s.cfg.For(t.Name).Sinks {
 			if err := src.checkSink(ctx, sinks, declared); err != nil {
@@ -74,14 +73,19 @@ func (s *source) checkProjection() {
 	}
 	listed := map[string]bool{}
 	for _, name := range list {
-		if c, ok := mapping.Resolve(&s.Shape, name); ok {
-			listed[c.Name] = true
-		} else {
+		c, found := mapping.Resolve(&s.Shape, name)
+		listed[c.Name] = true
+		for _, c := range s.Shape.Columns {
+			if config.MatchColumn(name, c.Name) {
+				listed[c.Name], found = true, true
+			}
+		}
+		if !found && !s.settings.MayLack(name) {
 			s.note(Warning, "projection", fmt.Sprintf("column %s of %s is gone, and its setting %s still lists it", name, s.Table, key), "remove it from "+key)
 		}
 	}
 	for _, c := range s.Shape.Columns {
-		if _, old := s.atBaseline(c); old || listed[c.Name] || s.settings.Publishes(&s.Shape, c) {
+		if _, old := s.atBaseline(c); old || listed[c.Name] || s.settings.Exposure(&s.Shape, c) != mapping.LeftOut {
 			continue
 		}
 		cause := fmt.Sprintf("column %s was added to %s, and is not captured", c.Name, s.Table)
@@ -94,9 +98,9 @@ func (s *source) checkProjection() {
 }
 
 // checkMapping finds a breaking change that the pipeline has yet to meet.
-func (s *source) checkMapping(d catalog.Difference, cfg *config.Config) {
+func (s *source) checkMapping(d catalog.Difference, cfg *config.Config, h catalog.History) {
 	if d.Class == catalog.Breaking {
-		s.note(Error, "breaking", fmt.Sprintf("table %s has a change that its topic cannot absorb (%s), so %s", s.Table, d, consequence(cfg, s.Version, d)),
+		s.note(Error, "breaking", fmt.Sprintf("table %s has a change that its topic cannot absorb (%s), so %s", s.Table, d, consequence(cfg, s.Table, h, d)),
 			"undo the change, or prepare the topic's consumers for it")
 	}
 }

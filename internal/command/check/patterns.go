@@ -1,13 +1,16 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"pgcdc/catalog"
 	"pgcdc/catalog/live"
 	"pgcdc/internal/config"
+	"pgcdc/internal/store/state"
 )
 
 // checkPatterns compares the table names in the settings with the database's tables.
@@ -66,14 +69,56 @@ func whyNotCapturable(e live.Entry) (cause, fix string) {
 // checkEntry reports an entry under the setting table that matches nothing. That is an
 // error, because a misspelled entry leaves the real table without its exclude_columns.
 func (s *survey) checkEntry(p config.Pattern) {
-	if slices.ContainsFunc(s.tables, func(t *catalog.Table) bool { return p.Match(t.Name) }) {
+	entry := s.cfg.Table[p.String()]
+	matched := slices.DeleteFunc(slices.Clone(s.tables), func(t *catalog.Table) bool { return !p.Match(t.Name) })
+	if len(matched) > 0 {
+		if !p.Explicit() {
+			s.checkSharedColumns(p, entry, matched)
+		}
 		return
 	}
 	severity, cause := Error, fmt.Sprintf("the entry %s under table matches no selected table, so its settings apply to nothing", p)
-	if s.everCaptured(p) {
+	switch {
+	case s.everCaptured(p):
 		severity, cause = Warning, fmt.Sprintf("the entry %s under table matches no selected table any more", p)
+	case s.awaitsRename(entry), !p.Explicit() && (len(s.tables) == 0 || len(entry.NamedColumns())+len(entry.Where) == 0):
+		severity, cause = Warning, fmt.Sprintf("the entry %s under table matches no selected table yet", p)
 	}
 	s.add(severity, "pattern", cause, "correct its name, add the table to the setting tables, or remove the entry")
+}
+
+// awaitsRename reports whether an entry gives the topic of a table that exists, to the name that this is to have.
+func (s *survey) awaitsRename(entry config.Table) bool {
+	return entry.Topic != "" && slices.ContainsFunc(s.tables, func(t *catalog.Table) bool {
+		topic, _ := s.cfg.TopicOf(t.Name)
+		return topic == entry.Topic
+	})
+}
+
+// checkSharedColumns reports a column that an entry for many tables names, and none has ever had.
+func (s *survey) checkSharedColumns(p config.Pattern, entry config.Table, tables []*catalog.Table) {
+	had := map[string]bool{}
+	note := func(shape *catalog.Shape) {
+		for _, c := range shape.Columns {
+			had[c.Name] = true
+		}
+	}
+	for _, t := range tables {
+		note(&t.Shape)
+	}
+	for _, t := range cmp.Or(s.state, state.New()).Tables {
+		for _, v := range t.History {
+			if p.Match(t.Name) {
+				note(&v.Shape)
+			}
+		}
+	}
+	for _, name := range entry.NamedColumns() {
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(had)), func(column string) bool { return config.MatchColumn(name, column) }) {
+			s.add(Error, string(catalog.Misconfigured), fmt.Sprintf("the entry %s under table names the column %s, which none of its tables has ever had", p, name),
+				"correct its spelling, or remove it until a table has it").tolerated = s.state == nil
+		}
+	}
 }
 
 func (s *survey) matching(p config.Pattern) (matches []live.Entry) {
@@ -102,8 +147,8 @@ func (s *survey) everCaptured(p config.Pattern) bool {
 	if s.state == nil {
 		return true
 	}
-	for name := range s.state.Tables {
-		if p.Match(name) && s.captured(name) {
+	for name, t := range s.state.Tables {
+		if p.Match(name) && s.captured(name) || slices.ContainsFunc(t.Formerly, p.Match) {
 			return true
 		}
 	}

@@ -65,7 +65,9 @@ func inspect(ctx context.Context, cfg *config.Config, client *kafka.Client) *sur
 		s.failed("transactions", transactionsErr, fixKafka)
 		s.failed("kafka", s.checkTopics(ctx), fixKafka)
 		s.checkState()
+		s.failed("kafka", s.checkHidden(ctx), fixKafka)
 	}
+	s.checkMaskKey()
 	s.failed("registry", registryErr, "check the setting registry, and that the registry is up")
 	return s
 }

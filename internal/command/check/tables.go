@@ -143,7 +143,7 @@ func (s *survey) checkSettings(t *catalog.Table) {
 	if v := history.Latest(); v != nil && settings.Made(v) && t.Shape.SameColumns(&v.Shape) {
 		return // they are known to fit
 	}
-	if _, _, err := plan(settings, s.cfg.For(t.Name).Poll, t, history); err != nil {
+	if _, _, err := s.plan(t); err != nil {
 		s.addProblem(Error, t, asProblem(err))
 	}
 }

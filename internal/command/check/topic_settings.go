@@ -42,7 +42,7 @@ func (s *survey) checkCleanup(ctx context.Context, n *neededTopic) {
 	case topic.Name == topics.Control(s.cfg.Name) && topics.Compacted(topic.Settings):
 		s.add(Warning, "topic", fmt.Sprintf("topic %s is compacted, so a request can be lost to a later one", topic.Name),
 			s.alter(topic, kafka.CleanupPolicy, "delete"))
-	case n.keyed && policy != "compact":
+	case n.keyed && policy != "compact" && policy != s.cfg.For(n.table.Name).TopicConfig[kafka.CleanupPolicy]:
 		settings := s.improvements(ctx, topic, keepsHistory(s.cfg))
 		settings[kafka.CleanupPolicy] = "compact"
 		n.label(s.add(Warning, "topic", fmt.Sprintf("topic %s has cleanup.policy=%s, so Kafka deletes the rows of %s that do not change", topic.Name, policy, n.table.Name),
@@ -62,8 +62,7 @@ func (s *survey) checkPartitions(n *neededTopic) {
 	case n.keyed:
 		n.label(s.add(Warning, "partitions",
 			fmt.Sprintf("topic %s has %d partitions, and pgcdc uses only the %d that it had at first, so that no key moves", topic.Name, topic.Partitions, used),
-			fmt.Sprintf("stop pgcdc, then run: %s && %s   (its next start copies the table again; the topic's history is lost, and consumers must start over)",
-				topics.DeleteCommand(s.cfg, topic.Name), topics.CreateCommand(s.cfg, topic))))
+			fmt.Sprintf("set partitions: %d in its entry under table, and restart   (that is a breaking change: it is copied to a new topic, and its consumers must move)", topic.Partitions)))
 	default:
 		n.label(s.add(Warning, "partitions",
 			fmt.Sprintf("topic %s has %d partitions, and pgcdc uses only the first, since a table without a key needs one order", topic.Name, topic.Partitions),
@@ -80,7 +79,7 @@ type topicGoal struct {
 }
 
 func keepsHistory(cfg *config.Config) topicGoal {
-	return topicGoal{topics.TableSpec(cfg, "", true), []string{topics.CompactionLag, topics.TombstoneLife}, true}
+	return topicGoal{topics.DeadLettersSpec(cfg), []string{topics.CompactionLag, topics.TombstoneLife}, true}
 }
 
 func staysSmall(cfg *config.Config) topicGoal {
@@ -98,6 +97,7 @@ func (s *survey) checkCompaction(ctx context.Context) {
 		switch {
 		case n.keyed:
 			goal, harm = keepsHistory(s.cfg), "a consumer that is less than 7 days behind can miss changes or deletes"
+			goal.settings = slices.DeleteFunc(goal.settings, func(name string) bool { return slices.Contains(n.spec.Fixed, name) })
 		case n.spec.Name == topics.State(s.cfg.Name):
 			goal, harm = staysSmall(s.cfg), "it grows large under steady writes, and slows every start"
 		}

@@ -12,7 +12,6 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
-	"pgcdc/internal/mapping"
 	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
@@ -71,18 +70,35 @@ func (s *survey) findTopics(ctx context.Context) error {
 	if slices.ContainsFunc(s.tables, s.hasDeadLetters) {
 		needed = append(needed, &neededTopic{spec: topics.DeadLettersSpec(s.cfg)})
 	}
-	taken := topics.Taken{}.Add(s.state.Topics()...)
+	taken := s.state.Taken()
 	for _, t := range s.tables {
 		n, err := s.topicOf(ctx, t, taken)
-		if err != nil {
+		switch p, refused := errors.AsType[catalog.Problem](err); {
+		case refused:
+			s.addProblem(Error, t, p)
+		case err != nil:
 			return err
-		}
-		if n != nil {
-			needed, taken = append(needed, n), taken.Add(n.spec.Name)
+		case n != nil:
+			needed = append(needed, n)
+			taken.Add(t.Name, n.spec.Name)
 		}
 	}
+	return s.describeTopics(ctx, needed)
+}
+
+// describeTopics leaves out, as findings, the topics of tables that the Kafka user may not see.
+func (s *survey) describeTopics(ctx context.Context, needed []*neededTopic) error {
 	existing, err := s.kafka.DescribeTopics(ctx, namesOf(needed)...)
-	if err != nil {
+	switch refused := errors.Is(err, kafka.ErrTopicRefused); {
+	case refused && len(needed) > 1:
+		if err := s.describeTopics(ctx, needed[:len(needed)/2]); err != nil {
+			return err
+		}
+		return s.describeTopics(ctx, needed[len(needed)/2:])
+	case refused && needed[0].table != nil:
+		needed[0].label(s.addError(Error, "topic", err, "")).tolerated = s.state.Exists()
+		return nil
+	case err != nil:
 		return err
 	}
 	for _, n := range needed {
@@ -90,7 +106,7 @@ func (s *survey) findTopics(ctx context.Context) error {
 			n.found = &topic
 		}
 	}
-	s.topics = needed
+	s.topics = append(s.topics, needed...)
 	return nil
 }
 
@@ -108,21 +124,26 @@ func (s *survey) hasDeadLetters(t *catalog.Table) bool {
 
 // topicOf returns nil for a table that is skipped, and so gets no topic.
 func (s *survey) topicOf(ctx context.Context, t *catalog.Table, taken topics.Taken) (*neededTopic, error) {
-	history, poll := s.history(t.Name), s.cfg.For(t.Name).Poll
-	latest := history.Latest()
+	known := s.known(t)
+	latest := known.History.Latest()
 	switch {
 	case latest == nil && len(t.Problems) > 0:
 		return nil, nil
 	case latest == nil:
-		name, keyed := topics.Name(s.cfg.Name, t.Name, 1, taken), len(t.Shape.Key) > 0 || poll != nil
-		return &neededTopic{spec: topics.TableSpec(s.cfg, name, keyed), table: t, keyed: keyed}, nil
+		name, err := topics.Name(s.cfg, t.Name, 1, taken)
+		keyed := len(t.Shape.Key) > 0 || s.cfg.For(t.Name).Poll != nil
+		return &neededTopic{spec: topics.TableSpec(s.cfg, t.Name, name, keyed), table: t, keyed: keyed}, err
 	}
-	v, d, err := plan(mapping.SettingsOf(s.cfg, t.Name), poll, t, history)
+	taken.Add(t.Name, known.Topics()...)
+	v, d, err := s.plan(t)
 	if err != nil || len(t.Problems) > 0 || migration.ActionFor(d, s.cfg.OnBreakingChange) != migration.NewTopic {
 		keyed := len(latest.Key) > 0
-		return &neededTopic{spec: topics.TableSpec(s.cfg, latest.Topic, keyed), table: t, stored: s.state.Tables[t.Name], keyed: keyed}, nil
+		return &neededTopic{spec: topics.TableSpec(s.cfg, t.Name, latest.Topic, keyed), table: t, stored: known, keyed: keyed}, nil
 	}
-	name := topics.Name(s.cfg.Name, t.Name, latest.Generation+1, taken)
+	name, err := topics.Name(s.cfg, t.Name, latest.Generation+1, taken)
+	if err != nil {
+		return nil, err
+	}
 	spec, err := topics.SuccessorSpec(ctx, s.cfg, s.kafka, latest, name, len(v.Key) > 0)
 	return &neededTopic{spec: spec, table: t, keyed: len(v.Key) > 0}, err
 }
@@ -144,9 +165,9 @@ func (s *survey) checkCreation(ctx context.Context) error {
 		if !fault.IsPermanent(refusal) {
 			return refusal
 		}
-		// A pipeline that has run had enough brokers, and waits for one that is restarting.
+		// A pipeline that has run waits for a broker that is restarting, and goes on without a table.
 		s.addError(Error, "topic", fmt.Errorf("%s cannot be created: %w", someTopics(names), refusal), "").
-			tolerated = s.state.Exists() && errors.Is(refusal, kafka.ErrTooFewBrokers)
+			tolerated = s.state.Exists() && (errors.Is(refusal, kafka.ErrTooFewBrokers) || errors.Is(refusal, kafka.ErrTopicRefused))
 	}
 	return nil
 }
@@ -156,9 +177,14 @@ func (s *survey) checkCreation(ctx context.Context) error {
 func (s *survey) checkAccess(ctx context.Context) error {
 	lacking, err := s.kafka.MissingACLs(ctx, namesOf(s.topics)...)
 	for _, names := range groupByCause(s.topics, lacking) {
-		operations := lacking[names[0]]
+		operations, where := lacking[names[0]], "the topics with the prefix "+s.cfg.Name+"."
+		if outside := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return topics.InPrefix(name, s.cfg.Name) }); len(outside) == len(names) {
+			where = someTopics(outside)
+		} else if len(outside) > 0 {
+			where += ", and on " + someTopics(outside)
+		}
 		s.add(Error, "topic", fmt.Sprintf("the Kafka user lacks %s on %s", english.WordSeries(operations, "and"), someTopics(names)),
-			fmt.Sprintf("grant it %s on the topics with the prefix %s.", english.PluralWord(len(operations), "that ACL", "those ACLs"), s.cfg.Name)).
+			fmt.Sprintf("grant it %s on %s", english.PluralWord(len(operations), "that ACL", "those ACLs"), where)).
 			tolerated = s.state.Exists()
 	}
 	return err

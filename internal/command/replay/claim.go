@@ -10,6 +10,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/emit"
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/config"
 	"pgcdc/internal/store/commit"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
@@ -109,8 +110,15 @@ func (p *prefix) claim(ctx context.Context, c *contents) (*output, error) {
 // requireUnused keeps records out of another producer's topics.
 func (p *prefix) requireUnused(ctx context.Context, c *contents) error {
 	var names []string
+	taken := topics.Taken{}
+	taken.Add(record.Table{}, topics.Own(p.name)...)
 	for live := range c.Partitions {
-		names = append(names, topics.WithPrefix(live, p.name))
+		name := topics.WithPrefix(live, c.Pipeline, p.name)
+		if _, collides := taken.Holder(name); collides || config.CheckTopic(name) != nil {
+			return fault.Advise(fmt.Errorf("topic %s would go to %s, which is taken or too long", live, name), "name other tables, or write a folder with --dir")
+		}
+		taken.Add(record.Table{}, name)
+		names = append(names, name)
 	}
 	existing, err := p.env.Kafka.DescribeTopics(ctx, names...)
 	if err != nil {
@@ -144,9 +152,9 @@ func (p *prefix) begin(ctx context.Context) error {
 		t.Unsettled = []state.Span{{}} // only changes are promised here, not tables
 		for _, live := range c.histories[name] {
 			v := new(*live)
-			v.Topic = topics.WithPrefix(live.Topic, p.name)
+			v.Topic, v.LiveTopic = topics.WithPrefix(live.Topic, c.Pipeline, p.name), live.Topic
 			if !slices.Contains(t.Topics(), v.Topic) {
-				spec := topics.TableSpec(p.env.Config, v.Topic, len(v.Key) > 0)
+				spec := topics.TableSpec(p.env.Config, name, v.Topic, len(v.Key) > 0)
 				spec.Partitions, t.Partitions = c.Partitions[live.Topic], c.Partitions[live.Topic]
 				specs = append(specs, spec)
 			}
@@ -182,11 +190,13 @@ func (p *prefix) resume(ctx context.Context) (err error) {
 	if p.topics, err = p.env.Kafka.DescribeTopics(ctx, p.state.Topics()...); err != nil {
 		return err
 	}
+	underPrefix := *p.env.Config
+	underPrefix.Name = p.name
 	for _, name := range p.state.Topics() {
 		if _, exists := p.topics[name]; !exists {
 			return needsNewPrefix("topic %s has been deleted, with what was already written", name)
 		}
-		err := topics.RequireOurs(ctx, p.env.Config, p.env.Kafka, name)
+		err := topics.RequireOurs(ctx, &underPrefix, p.env.Kafka, name)
 		if problem, foreign := errors.AsType[catalog.Problem](err); foreign {
 			return needsNewPrefix("%s", problem.Cause)
 		} else if err != nil {

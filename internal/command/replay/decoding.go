@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"maps"
@@ -124,6 +125,12 @@ func (d *decoding) bind(r *catalog.Relation, at record.Position) (err error) {
 	}
 	if d.mappings[v] == nil {
 		if d.mappings[v], err = mapping.Compile(v); err != nil {
+			return err
+		}
+		// Only an earlier key may be missing. What was hashed with it is then unavailable.
+		cfg, latest := d.out.env.Config, d.out.contents.histories[v.Table].Latest()
+		d.mappings[v].Unlock(cfg)
+		if err := d.mappings[v].RequireKey(cfg); err != nil && bytes.Equal(v.Mapping, latest.Mapping) {
 			return err
 		}
 	}

@@ -95,7 +95,7 @@ func (e *Env) exportable(ctx context.Context, st *state.State, h *pointintime.Hi
 	if len(tables) == 0 {
 		return nil, 0, fault.Advise(fmt.Errorf("no table was being captured at %s", at), "choose a later point")
 	}
-	if !e.Config.Snapshot.Initial {
+	if slices.ContainsFunc(tables, func(t *state.Table) bool { return !*e.Config.For(t.Name).Snapshot.Initial }) {
 		slog.Warn("snapshot.initial is off, so the export lacks the rows that have never been published")
 	}
 	for _, t := range tables {

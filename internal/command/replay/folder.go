@@ -62,10 +62,10 @@ func contentsOf(dir string, m *spill.Manifest) (*contents, error) {
 	c, path := &contents{histories: map[record.Table]catalog.History{}}, filepath.Join(dir, "manifest.json")
 	err := json.Unmarshal(m.Metadata, c)
 	switch {
-	case c.Format > format:
-		return nil, fault.Advise(fmt.Errorf("%s: its metadata has format %d, and this release knows format %d", path, c.Format, format),
+	case c.Format > formatStyled:
+		return nil, fault.Advise(fmt.Errorf("%s: its metadata has format %d, and this release knows formats up to %d", path, c.Format, formatStyled),
 			"upgrade pgcdc")
-	case err != nil || c.Format != format || c.Source.System == "":
+	case err != nil || c.Format < format || c.Source.System == "":
 		err = errors.New("its metadata does not say what pipeline it is from")
 	default:
 		err = c.readVersions(m.Versions)

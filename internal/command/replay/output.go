@@ -11,8 +11,12 @@ import (
 	"pgcdc/record"
 )
 
-// format is the version of a spill's metadata and of a prefix's progress.
-const format = 1
+const (
+	// format is the version of a spill's metadata and of a prefix's progress.
+	format = 1
+	// formatStyled is that of a spill with a version that is [catalog.Version.Styled].
+	formatStyled = 2
+)
 
 // contents describes what is being written. Its JSON is a spill's metadata.
 type contents struct {
@@ -45,6 +49,9 @@ func (e *Env) describe(ctx context.Context, kind string, st *state.State, tables
 	}
 	for _, t := range tables {
 		c.histories[t.Name] = t.History
+		if slices.ContainsFunc(t.History, (*catalog.Version).Styled) {
+			c.Format = formatStyled
+		}
 		for _, topic := range t.Topics() {
 			c.Partitions[topic] = max(live[topic].Partitions, 1)
 		}

@@ -77,7 +77,7 @@ func (p *prefix) deleteAll(ctx context.Context, route *emit.Route, at record.Ori
 		return p.explain(err)
 	}
 	deleted := 0
-	scan := topics.Scan{Kafka: p.env.Kafka, Topic: route.Topic.Name, Codec: route.Codec, From: from, CacheDir: p.env.Config.Cache()}
+	scan := topics.Scan{Kafka: p.env.Kafka, Topic: route.Topic.Name, Versions: t.History.On(route.Topic.Name), Format: route.Format, From: from, CacheDir: p.env.Config.Cache()}
 	emptied, err := scan.Keys(ctx, func(keys []record.Row) error {
 		deleted += len(keys)
 		if err := p.writer.Delete(route, keys, at); err != nil {

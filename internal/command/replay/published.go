@@ -5,7 +5,7 @@ import (
 	"log/slog"
 
 	"pgcdc/catalog"
-	"pgcdc/emit/avro"
+	"pgcdc/emit"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/store/pointintime"
@@ -18,14 +18,14 @@ import (
 type published struct {
 	history  *pointintime.History
 	out      *output
-	codecs   map[*catalog.Version]*avro.Codec
+	routes   map[*catalog.Version]*emit.Route
 	cursors  map[string][]cursor
 	boundary *pointintime.Boundary // at the replay's start; nil until it is needed
 	warned   map[record.Table]bool
 }
 
 func newPublished(h *pointintime.History, out *output) *published {
-	return &published{history: h, out: out, codecs: map[*catalog.Version]*avro.Codec{}, cursors: map[string][]cursor{}, warned: map[record.Table]bool{}}
+	return &published{history: h, out: out, routes: map[*catalog.Version]*emit.Route{}, cursors: map[string][]cursor{}, warned: map[record.Table]bool{}}
 }
 
 // complete maps a change that lacks a value. The filter and the contract may have
@@ -65,8 +65,8 @@ func (p *published) complete(ctx context.Context, m *mapping.Mapping, c *record.
 
 // find gives the row that a key was left with at a position, and none if it was deleted.
 func (p *published) find(ctx context.Context, v *catalog.Version, key record.Row, at record.Position) (row record.Row, found bool, err error) {
-	if p.codecs[v] == nil {
-		if p.codecs[v], err = topics.Codec(v, avro.Source{}); err != nil {
+	if p.routes[v] == nil {
+		if p.routes[v], err = topics.Route(p.out.env.Config, v, kafka.Topic{Partitions: p.out.contents.Partitions[v.Topic]}, topics.Publisher{}); err != nil {
 			return row, false, err
 		}
 	}
@@ -75,8 +75,8 @@ func (p *published) find(ctx context.Context, v *catalog.Version, key record.Row
 			p.cursors[v.Topic] = append(p.cursors[v.Topic], cursor{Partition: partition})
 		}
 	}
-	encoded, err := p.codecs[v].AppendKey(nil, key)
-	partition := kafka.PartitionOf(encoded, p.out.contents.Partitions[v.Topic])
+	encoded, err := p.routes[v].Format.EncodeKey(key)
+	partition := p.routes[v].PartitionOf(encoded)
 	if err != nil || partition >= len(p.cursors[v.Topic]) {
 		return row, false, err
 	}

@@ -35,7 +35,10 @@ func (p *prefix) newSchemas() (s *schemas, err error) {
 
 // assign sets the ids of the prefix's copy of a live version.
 func (s *schemas) assign(ctx context.Context, live, v *catalog.Version) error {
-	key, value, err := topics.Layout(live).Schemas()
+	if !live.Registered() {
+		return nil
+	}
+	key, value, err := topics.SchemasOf(live)
 	if err == nil && key != "" {
 		v.KeyID, err = s.id(ctx, subjectID{v.Topic + "-key", live.KeyID}, key)
 	}

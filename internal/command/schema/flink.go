@@ -12,6 +12,7 @@ import (
 	"pgcdc/internal/command/screen"
 	"pgcdc/internal/config"
 	"pgcdc/record"
+	"pgcdc/record/wire"
 )
 
 // Flink is Flink SQL that declares a version's topic as a table, and over that a
@@ -21,7 +22,7 @@ func Flink(cfg *config.Config, registry string, v *catalog.Version) string {
 	for _, field := range v.Schema.Fields() {
 		f.taken = append(f.taken, field.Name)
 	}
-	for slices.ContainsFunc(f.taken, func(name string) bool { return strings.HasPrefix(avro.Name(name), f.keyPrefix) }) {
+	for slices.ContainsFunc(f.taken, func(name string) bool { return strings.HasPrefix(f.fieldName(name), f.keyPrefix) }) {
 		f.keyPrefix = "_" + f.keyPrefix
 	}
 	table := identifier(v.Table.Name + "_topic")
@@ -49,7 +50,7 @@ type flink struct {
 func (f *flink) columns() []string {
 	var fields, key, keyNames []string
 	for _, field := range f.Schema.Fields() {
-		fields = append(fields, identifier(avro.Name(field.Name))+" "+f.typeOf(field))
+		fields = append(fields, identifier(f.fieldName(field.Name))+" "+f.typeOf(field))
 	}
 	row := " ROW<\n" + list(fields) + "\n>"
 	if len(f.Key) == 0 {
@@ -61,53 +62,75 @@ func (f *flink) columns() []string {
 	}
 	if !f.Flat {
 		fields = []string{"`after`" + row}
+	} else if f.Style.RewritesDeletes {
+		fields = append(fields, "`__deleted` STRING")
 	}
 	return slices.Concat(key, fields, []string{"PRIMARY KEY (" + strings.Join(keyNames, ", ") + ") NOT ENFORCED"})
 }
 
-func (f *flink) keyColumn(name string) string { return identifier(f.keyPrefix + avro.Name(name)) }
+func (f *flink) keyColumn(name string) string { return identifier(f.keyPrefix + f.fieldName(name)) }
 
-var flinkTypes = map[record.Type]string{
-	record.String: "STRING", record.JSON: "STRING", record.Timestamp: "STRING",
-	record.Int64: "BIGINT", record.Float64: "DOUBLE", record.Bool: "BOOLEAN", record.Bytes: "BYTES",
+func (f *flink) fieldName(name string) string {
+	if f.Registered() {
+		return avro.Name(name)
+	}
+	return name
 }
 
-func (f *flink) typeOf(field record.Field) string {
+// flinkTypes has microseconds as BIGINT, since Flink would take them for milliseconds.
+var flinkTypes = map[wire.Kind]string{
+	wire.String: "STRING", wire.Document: "STRING", wire.Int16: "INT", wire.Int32: "INT", wire.Int64: "BIGINT",
+	wire.Float32: "FLOAT", wire.Float64: "DOUBLE", wire.Bool: "BOOLEAN", wire.Bytes: "BYTES", wire.Map: "MAP<STRING, STRING>",
+}
+
+func (f *flink) published(field record.Field) *wire.Field {
+	return f.Published(f.Schema.IndexOf(field.Name))
+}
+
+func (f *flink) typeOf(field record.Field) string { return f.flinkType(&f.published(field).Type) }
+
+func (f *flink) flinkType(t *wire.Type) string {
 	switch {
-	case field.Array:
-		return "ARRAY<" + f.typeOf(field.Element()) + ">"
-	case field.Refinement == record.Decimal:
-		return fmt.Sprintf("DECIMAL(%d, %d)", record.MaxDecimalDigits, field.Scale)
-	case field.Refinement == record.Date:
+	case t.Kind == wire.Array:
+		return "ARRAY<" + f.flinkType(t.Items) + ">"
+	case t.Kind == wire.Struct:
+		var members []string
+		for _, m := range t.Members {
+			members = append(members, identifier(m.Name)+" "+f.flinkType(&m.Type))
+		}
+		return "ROW<" + strings.Join(members, ", ") + ">"
+	case t.Logical == "decimal" && t.Precision <= record.MaxDecimalDigits && f.Registered():
+		return fmt.Sprintf("DECIMAL(%d, %d)", t.Precision, t.Scale)
+	case t.Logical == "date":
 		return "DATE"
-	case f.fromMicros(field) != "":
-		return "BIGINT" // Flink would take microseconds for milliseconds
 	}
-	return flinkTypes[field.Type]
+	return flinkTypes[t.Kind]
 }
 
 // fromMicros is the format of the expression that makes a time of a field's
 // microseconds, or empty if it holds none. None depends on the session's zone.
 func (f *flink) fromMicros(field record.Field) string {
 	const local = "TIMESTAMP '1970-01-01 00:00:00.000' + %s / 1000 * INTERVAL '0.001' SECOND"
-	switch {
-	case field.Array:
-	case field.Refinement == record.Local:
+	switch f.published(field).Logical {
+	case "local-timestamp-micros":
 		return local
-	case field.Refinement == record.Time:
+	case "time-micros":
 		return "CAST(" + local + " AS TIME(3))"
-	case field.Type == record.Timestamp && f.Micros:
+	case "timestamp-micros":
 		return "TO_TIMESTAMP_LTZ(%s / 1000, 3)"
 	}
 	return ""
 }
 
 func (f *flink) view() (selected []string, filter string) {
-	if len(f.Key) == 0 {
+	switch {
+	case len(f.Key) == 0:
 		selected = []string{"`op` AS " + f.newName("op")}
 		f.notes = append(f.notes, "The table has no key, so this is a log of events: r, c, u, d, and t, which voids all before it.")
-	} else if !f.Flat {
+	case !f.Flat:
 		filter = "\nWHERE `after` IS NOT NULL" // a delete's envelope comes before its tombstone
+	case f.Style.RewritesDeletes:
+		filter = "\nWHERE `__deleted` = 'false'"
 	}
 	named := len(f.taken)
 	for _, field := range f.Schema.Fields() {
@@ -125,7 +148,7 @@ func (f *flink) view() (selected []string, filter string) {
 }
 
 func (f *flink) valueOf(name string) string {
-	field := identifier(avro.Name(name))
+	field := identifier(f.fieldName(name))
 	switch {
 	case len(f.Key) == 0:
 		return fmt.Sprintf("CASE `op` WHEN 'd' THEN `before`.%s ELSE `after`.%[1]s END", field)
@@ -172,6 +195,12 @@ func (f *flink) options(cfg *config.Config, registry string) (options, notes []s
 	}
 	if cfg.KafkaTLS.Certificates != (config.Certificates{}) {
 		notes = append(notes, "Add Flink's own certificates as 'properties.ssl.*'.")
+	}
+	if !f.Registered() {
+		for _, part := range formats {
+			set(part+".format", "json")
+		}
+		return options, notes
 	}
 	if registry != "" {
 		notes = append(notes, "If the registry asks for credentials, add Flink's own under '*.avro-confluent.*'.")

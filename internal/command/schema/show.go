@@ -12,6 +12,7 @@ import (
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record/fault"
+	"pgcdc/record/wire"
 )
 
 // Form is a way to show a version.
@@ -36,6 +37,9 @@ func ParseForm(text string) (Form, error) {
 func Show(cfg *config.Config, s *state.State, v *catalog.Version, form Form) (string, error) {
 	switch form {
 	case asFlink:
+		if v.Style.Encoding == wire.JSONWithSchema {
+			return "", fault.Advise(errors.New("only the format debezium-json lets Flink read JSON with schemas"), "declare the table as you would for Debezium, with 'debezium-json.schema-include'")
+		}
 		return Flink(cfg, s.Source.Registry, v), nil
 	case asAvro, asAvroKey:
 		return avroText(v, form == asAvroKey)
@@ -45,7 +49,10 @@ func Show(cfg *config.Config, s *state.State, v *catalog.Version, form Form) (st
 }
 
 func avroText(v *catalog.Version, ofKey bool) (string, error) {
-	key, text, err := topics.Layout(v).Schemas()
+	if !v.Registered() {
+		return "", fault.Advise(fmt.Errorf("table %s is published as JSON", v.Table), "leave out --as to list its fields")
+	}
+	key, text, err := topics.SchemasOf(v)
 	if err != nil {
 		return "", err
 	}

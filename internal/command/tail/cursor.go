@@ -7,7 +7,7 @@ import (
 	"log/slog"
 
 	"pgcdc/emit"
-	"pgcdc/emit/avro"
+	"pgcdc/emit/codec"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
@@ -19,7 +19,8 @@ const bufferBytes = 32 << 20
 
 type table struct {
 	state.Table
-	decoder *topics.Decoder
+	// decoders are by topic.
+	decoders map[string]*topics.Decoder
 }
 
 type partition struct {
@@ -91,12 +92,12 @@ func (t *tailer) fill(ctx context.Context, c *cursor) error {
 
 // event returns nil for a record that is not to be shown.
 func (t *tailer) event(ctx context.Context, c *cursor, r kafka.Record) (*Event, error) {
-	m, err := c.table.decoder.Decode(r)
-	if errors.Is(err, avro.ErrForeign) && c.reloadedAt < c.end {
+	m, err := c.table.decoders[c.topic].Decode(r)
+	if errors.Is(err, codec.ErrForeign) && c.reloadedAt < c.end {
 		if err := t.reloadState(ctx, c); err != nil {
 			return nil, err
 		}
-		m, err = c.table.decoder.Decode(r)
+		m, err = c.table.decoders[c.topic].Decode(r)
 	}
 	if err != nil {
 		slog.Warn("skipping a record that this pipeline did not write", "topic", c.topic, "error", err)

@@ -28,7 +28,7 @@ func onlyKey(row record.Row) (keyed bool) {
 	for i, cell := range row.Cells() {
 		if isKey(row.Schema().Field(i)) {
 			keyed = true
-		} else if !cell.IsNull() || cell.Marked() {
+		} else if cell.Sent() && !cell.Equal(record.NullCell()) {
 			return false
 		}
 	}

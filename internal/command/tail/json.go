@@ -1,13 +1,12 @@
 package tail
 
 import (
-	"bytes"
 	"encoding/json"
-	"math"
 	"strings"
 	"time"
 
 	"pgcdc/record"
+	"pgcdc/record/celljson"
 )
 
 type eventJSON struct {
@@ -16,9 +15,9 @@ type eventJSON struct {
 	Position      record.Position   `json:"position"`
 	Time          time.Time         `json:"time"`
 	SchemaVersion int               `json:"schema_version"`
-	Key           object            `json:"key"`
-	Before        object            `json:"before"`
-	After         object            `json:"after"`
+	Key           json.RawMessage   `json:"key"`
+	Before        json.RawMessage   `json:"before"`
+	After         json.RawMessage   `json:"after"`
 	Exact         map[string]string `json:"exact,omitempty"`
 	Reread        []string          `json:"reread,omitempty"`
 	Unavailable   []string          `json:"unavailable,omitempty"`
@@ -34,7 +33,9 @@ func (e *Event) JSON() any {
 		Key: objectOf(e.Row(), true), Before: objectOf(e.Before, e.KeyOnly), After: objectOf(e.After, false),
 		Exact: map[string]string{}, Topic: e.Topic, Partition: e.Partition, Offset: e.Offset,
 	}
-	j.mark(e.Before, "before.")
+	if !e.KeyOnly {
+		j.mark(e.Before, "before.")
+	}
 	j.mark(e.After, "")
 	return j
 }
@@ -54,62 +55,34 @@ func (j *eventJSON) mark(row record.Row, prefix string) {
 	}
 }
 
-// object is a JSON object that keeps the order of its members.
-type object []member
-
-type member struct {
-	name  string
-	value any
-}
-
-func objectOf(row record.Row, keyOnly bool) (o object) {
+func objectOf(row record.Row, keyOnly bool) json.RawMessage {
+	object := []byte{'{'}
 	for i, cell := range row.Cells() {
 		if f := row.Schema().Field(i); !keyOnly || isKey(f) {
-			o = append(o, member{f.Name, valueOf(f, cell)})
+			object = append(appendValue(append(celljson.AppendString(object, f.Name), ':'), f, cell), ',')
 		}
 	}
-	return o
+	if len(object) == 1 {
+		return nil
+	}
+	return celljson.Close(object, '}')
 }
 
-func (o object) MarshalJSON() ([]byte, error) {
-	if o == nil {
-		return []byte("null"), nil
-	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	separator := byte('{')
-	for _, m := range o {
-		for _, part := range []any{m.name, m.value} {
-			text.WriteByte(separator)
-			if err := encoder.Encode(part); err != nil {
-				return nil, err
-			}
-			separator = ':'
-		}
-		separator = ','
-	}
-	return append(text.Bytes(), '}'), nil
-}
-
-// valueOf gives Postgres's text of whatever JSON cannot hold exactly. That
+// appendValue gives Postgres's text of whatever JSON cannot hold exactly. That
 // includes a document, whose null is not SQL's.
-func valueOf(f record.Field, cell record.Cell) any {
+func appendValue(dst []byte, f record.Field, cell record.Cell) []byte {
 	switch _, inexact := cell.Exact(); {
 	case inexact:
-	case !cell.HasValue():
-		return nil
-	case f.Array:
-		values := []any{}
+	case f.Array && cell.HasValue():
+		dst = append(dst, '[')
 		for element := range cell.Elements() {
-			values = append(values, valueOf(f.Element(), element))
+			dst = append(appendValue(dst, f.Element(), element), ',')
 		}
-		return values
-	case f.Type == record.Bool, f.Type == record.Int64 && f.Refinement == record.Plain,
-		f.Type == record.Float64 && !math.IsNaN(cell.Float()) && !math.IsInf(cell.Float(), 0):
-		return f.Value(cell)
+		return celljson.Close(dst, ']')
+	case !cell.HasValue(), f.Type == record.Bool, f.Type == record.Float64, f.Type == record.Int64 && f.Refinement == record.Plain:
+		return celljson.Append(dst, f.Type, cell)
 	}
-	return textOf(f, cell)
+	return celljson.AppendString(dst, textOf(f, cell))
 }
 
 // textOf formats timestamps as ISO 8601 does, which Postgres also reads.

@@ -5,6 +5,7 @@ package tail
 import (
 	"context"
 	"errors"
+	"maps"
 
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/command/choose"
@@ -70,13 +71,21 @@ func (t *tailer) addTables(s *state.State) error {
 		return err
 	}
 	for _, p := range published {
-		if t.tables[p.Name] == nil {
-			t.tables[p.Name] = &table{}
+		if known := t.tables[p.Name]; known != nil && len(known.History) == len(p.History) {
+			continue
 		}
-		if known := t.tables[p.Name]; len(known.History) < len(p.History) {
-			known.Table = *p
-			if known.decoder, err = topics.NewDecoder(p.History); err != nil {
+		now := &table{*p, map[string]*topics.Decoder{}}
+		for _, topic := range p.Topics() {
+			if now.decoders[topic], err = topics.NewDecoder(p.History.On(topic)); err != nil {
 				return err
+			}
+		}
+		// A topic may have been another table's.
+		maps.DeleteFunc(t.tables, func(_ record.Table, other *table) bool { return now.decoders[other.History[0].Topic] != nil })
+		t.tables[p.Name] = now
+		for _, c := range t.cursors {
+			if now.decoders[c.topic] != nil {
+				c.table = now
 			}
 		}
 	}
@@ -111,5 +120,5 @@ func (t *tailer) start(ctx context.Context, table *table, id partition, span kaf
 	if t.From.LSN == 0 {
 		return span.First, nil
 	}
-	return pointintime.Partition{Kafka: t.kafka, Decoder: table.decoder, Topic: id.topic, Index: id.number, Span: span}.Search(ctx, t.From.LSN)
+	return pointintime.Partition{Kafka: t.kafka, Decoder: table.decoders[id.topic], Topic: id.topic, Index: id.number, Span: span}.Search(ctx, t.From.LSN)
 }

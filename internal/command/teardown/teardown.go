@@ -119,6 +119,8 @@ func (p *Plan) AddTopics(ctx context.Context, cfg *config.Config, db *postgres.D
 		switch foreign, err := holdsForeignRecords(ctx, cfg, client, name); {
 		case err != nil:
 			return err
+		case !topics.InPrefix(name, cfg.Name) && wasReplaced(s, existing[name]):
+			p.Kept = append(p.Kept, "topic "+name+", which someone has made anew since the pipeline wrote to it")
 		case foreign:
 			p.Kept = append(p.Kept, "topic "+name+", which holds another program's records")
 		default:
@@ -127,6 +129,12 @@ func (p *Plan) AddTopics(ctx context.Context, cfg *config.Config, db *postgres.D
 	}
 	p.Items = append(items, p.Items...)
 	return nil
+}
+
+func wasReplaced(s *state.State, topic kafka.Topic) bool {
+	return slices.ContainsFunc(s.Sorted(), func(t *state.Table) bool {
+		return len(t.History) > 0 && t.History.Latest().Topic == topic.Name && topics.Replaced(t.TopicID, topic.ID)
+	})
 }
 
 func holdsForeignRecords(ctx context.Context, cfg *config.Config, client *kafka.Client, name string) (bool, error) {

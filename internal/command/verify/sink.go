@@ -59,6 +59,9 @@ func (t *sinkTable) match(found *sink.Table, r *Result) error {
 			continue
 		}
 		from, _ := version.Shape.Column(f.Name)
+		if !from.Type.Field(f.Name).ReadsAs(f) {
+			from = catalog.Column{} // it is masked
+		}
 		columns, t.published, t.meanings = append(columns, c), append(t.published, i), append(t.meanings, meaningOf(f, from.Type, c.Type))
 		t.compared = append(t.compared, record.Field{Name: f.Name, Type: record.String})
 	}

@@ -27,6 +27,10 @@ func newSource(v *verifier, t *state.Table, now *catalog.Table) (*source, error)
 	if err != nil {
 		return nil, err
 	}
+	m.Unlock(v.cfg)
+	if err := m.RequireKey(v.cfg); err != nil {
+		return nil, err
+	}
 	s := &source{relation: &relation{db: v.db, table: now, target: m.Target}, state: t, version: m.Version, mapping: m}
 	for _, i := range m.Key {
 		s.key = append(s.key, m.Target.Columns()[i])

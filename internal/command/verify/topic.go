@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"pgcdc/emit/avro"
+	"pgcdc/emit/codec"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
@@ -15,7 +15,8 @@ import (
 type topic struct {
 	*verifier
 	source  *source
-	codec   *avro.Codec
+	format  *codec.Format
+	encoder codec.Encoder
 	decoder *topics.Decoder
 	// scanned is where the scan ended.
 	scanned []int64
@@ -29,7 +30,7 @@ type topic struct {
 func (v *verifier) compareTopic(ctx context.Context, s *source, repair bool, r *Result) (err error) {
 	r.Against = "topic " + s.version.Topic
 	t := &topic{verifier: v, source: s, positions: map[*record.Schema][]int{}}
-	if t.codec, err = topics.Codec(s.version, avro.Source{}); err != nil {
+	if t.format, err = topics.Format(s.version); err != nil {
 		return err
 	}
 	if t.decoder, err = topics.NewDecoder(s.state.History.OnTopic()); err != nil {
@@ -57,16 +58,16 @@ func fieldNames(fields []record.Field) (names []string) {
 }
 
 func (t *topic) expect(row record.Row) (_ []byte, _ digest, err error) {
-	t.key, err = t.codec.AppendKey(t.key[:0], row)
+	t.key, err = t.encoder.AppendKey(t.key[:0], t.format, row)
 	return t.key, digestOf(row.Cells()), err
 }
 
 func (t *topic) keyTexts(key []byte) []string {
-	row, err := t.codec.DecodeKey(key)
+	row, err := t.format.DecodeKey(key)
 	if err != nil {
 		return nil
 	}
-	return row.Texts(t.codec.Key())
+	return row.Texts(t.format.Key())
 }
 
 func (*topic) merge(_, newer digest) digest { return newer }

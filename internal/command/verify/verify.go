@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -93,6 +94,11 @@ func (v *verifier) choose(ctx context.Context) ([]*state.Table, error) {
 	tables, err := choose.Published(st, v.Tables...)
 	if len(v.Tables) == 0 {
 		tables = slices.DeleteFunc(tables, func(t *state.Table) bool { return t.Absent })
+		for _, t := range st.Sorted() {
+			if len(t.History) == 0 && len(t.Problems) > 0 {
+				slog.Warn("a table has no topic, and is not compared", "table", t.Name, "reason", t.Problems[0].Cause)
+			}
+		}
 	}
 	return tables, err
 }

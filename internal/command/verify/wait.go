@@ -58,6 +58,8 @@ func (v *verifier) open(ctx context.Context, name record.Table) (*source, error)
 		case waits && (t.Backfilling() || !isKnown(now, t)):
 		case working && t.Backfilling():
 			return nil, fault.Advise(fmt.Errorf("its copy fails: %s", t.Failure), "see pgcdc check")
+		case !isReadable(now, t) && len(t.Problems) > 0:
+			return nil, fault.Advise(fmt.Errorf("it is blocked: %s", t.Problems[0].Cause), t.Problems[0].Fix)
 		case !isReadable(now, t):
 			return nil, fault.Advise(fmt.Errorf("the table is no longer as version %d has it", len(t.History)),
 				"have pgcdc run catch up with it; see pgcdc check")

@@ -27,8 +27,10 @@ kafka_sasl:                                 # kafka_sasl.user: not set
 registry: http://registry                   # must start with https://
 registry_tls: {ca: ca.pem}
 registry_auth: {user: a, token: b}          # together with a token
+mask: {a: redact}                           # a setting of tables
+topic: '{db}.{table}'                       # there is no field "{db}"
 table:
-  public.*: {}                              # found a wildcard
+  public.*: {poll: {cursor: a, key: a}}     # given for a wildcard
   '"items"': {}
   items: {}                                 # names the same table
   views: {columns: []}                      # columns: missing or empty

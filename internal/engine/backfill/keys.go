@@ -56,7 +56,7 @@ func (j *keysJob) readChunk(ctx context.Context, v view, chunks *chunker, ch *ch
 		return err
 	}
 	j.left = j.left[len(keys):]
-	return j.step(ctx, v, j, keysRead{read{ch, ch.rows, v.snapshot, j.recent, len(j.left) == 0}, len(keys), gone, j.Route.Codec.Key()})
+	return j.step(ctx, v, j, keysRead{read{ch, ch.rows, v.snapshot, j.recent, len(j.left) == 0}, len(keys), gone, j.Route.Format.Key()})
 }
 
 // absent returns the published keys that no row has, or none that passes the filter.
@@ -69,11 +69,11 @@ func (j *keysJob) absent(keys []state.Key, rows []record.Row) (gone []record.Row
 		if k.Published == nil {
 			continue
 		}
-		key, err := j.Route.Codec.DecodeKey(k.Published)
+		key, err := j.Route.Format.DecodeKey(k.Published)
 		if err != nil {
 			return nil, fmt.Errorf("key %q: %w", k.Values, err)
 		}
-		if !present[string(key.AppendKey(nil, j.Route.Codec.Key()))] {
+		if !present[string(key.AppendKey(nil, j.Route.Format.Key()))] {
 			gone = append(gone, key)
 		}
 	}

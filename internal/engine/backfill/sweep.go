@@ -86,8 +86,8 @@ func (j *sweepJob) Run(ctx context.Context) error {
 func (j *sweepJob) confirm(keys []record.Row) []record.Row {
 	j.turns <- struct{}{}
 	return slices.DeleteFunc(keys, func(key record.Row) bool {
-		word, bit := j.place(key, j.Route.Codec.Key())
-		touched := j.touched != nil && j.touched[word]&bit != 0 || len(j.outdated) > 0 && j.outdated.Has(key.Texts(j.Route.Codec.Key()))
+		word, bit := j.place(key, j.Route.Format.Key())
+		touched := j.touched != nil && j.touched[word]&bit != 0 || len(j.outdated) > 0 && j.outdated.Has(key.Texts(j.Route.Format.Key()))
 		j.vetoed = j.vetoed || touched
 		return touched
 	})

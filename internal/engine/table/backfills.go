@@ -62,14 +62,14 @@ func (s *Set) StartBackfills(now time.Time) {
 
 // BackfillFailed has a failed job tried again later.
 func (s *Set) BackfillFailed(f backfill.Failure) {
-	if t := s.byName[f.Table]; t != nil && t.backfills.Fail(f) {
+	if t := s.env.byName[f.Table]; t != nil && t.backfills.Fail(f) {
 		t.markChanged()
 	}
 }
 
 // ApplyStep has a table publish what a backfill has read, at its watermark.
 func (s *Set) ApplyStep(step *backfill.Step, at record.Origin) {
-	if t := s.byName[step.Table]; t != nil && t.backfills.Wants(step) {
+	if t := s.env.byName[step.Table]; t != nil && t.backfills.Wants(step) {
 		t.do(at, func() error {
 			err := t.applyStep(step, at)
 			s.StartBackfills(time.Now())
@@ -161,7 +161,7 @@ func (t *Table) repair(d migration.Decision, topicUsed bool) {
 	}
 	switch {
 	case !d.Repair.Needed():
-	case d.Urgent || t.env.Config.Recopy != config.RecopyManual || underWay:
+	case d.Urgent || t.env.Config.For(t.Name()).Recopy != config.RecopyManual || underWay:
 		t.schedule(d.Repair)
 	default:
 		slog.Warn("the table's topic is stale", "table", t.Name(), "reason", d.Repair.Reason, "fix", "pgcdc snapshot "+t.Name().Argument())

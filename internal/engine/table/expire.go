@@ -33,12 +33,12 @@ func (s *Set) Expired(horizon record.LSN) map[record.Table][]string {
 // RemoveIfExpired removes a table whose topics are empty from the state. It reports
 // false for one that has been back since it was listed, and so is gone since a later LSN.
 func (s *Set) RemoveIfExpired(name record.Table, horizon record.LSN) (removed bool) {
-	t, env := s.byName[name], s.env
+	t, env := s.env.byName[name], s.env
 	if t == nil || !t.lane.Idle() || t.Held() || !t.expired(horizon) {
 		return false
 	}
 	slog.Info("a gone table has no history left, and leaves the state", "table", name)
-	delete(s.byName, name)
+	delete(s.env.byName, name)
 	delete(env.reserved, name)
 	s.ordered = slices.DeleteFunc(s.ordered, func(other *Table) bool { return other == t })
 	env.Knowledge.Set(name, watch.Known{})
@@ -63,7 +63,7 @@ func (t *Table) retire() {
 // are not published under another name.
 func (t *Table) expired(horizon record.LSN) bool {
 	s, cfg := t.stored, t.env.Config
-	if !s.Absent || s.GoneAt == 0 || s.GoneAt >= horizon || t.active != nil || s.Alarm != "" || migration.Withheld(s) {
+	if !s.Absent || s.GoneAt == 0 || s.GoneAt >= horizon || t.active != nil || s.Alarm != "" || migration.HasSecrets(s) {
 		return false
 	}
 	names := func(p config.Pattern) bool { return p.Explicit() && p.Match(s.Name) }

@@ -49,12 +49,16 @@ func (s *Set) reserveTopics(findings []watch.Finding) (makeTopics func(context.C
 			continue
 		}
 		seen := sightingOf(f)
-		if _, _, err := t.policy.Plan(nil, seen.Shape); err != nil || t.checkSecrets(seen) != nil {
+		if _, _, err := t.policy.Plan(t.stored, seen.Shape); err != nil || t.checkSecrets(seen) != nil {
 			continue // it will be skipped
 		}
-		name := topics.Name(env.Config.Name, f.Name, 1, taken)
-		env.reserved[f.Name], taken, names = name, taken.Add(name), append(names, name)
-		specs = append(specs, topics.TableSpec(env.Config, name, len(f.Table.Shape.Key) > 0 || t.Polled()))
+		name, err := topics.Name(env.Config, f.Name, 1, taken)
+		if err != nil || t.predecessor(seen) != nil {
+			continue
+		}
+		taken.Add(f.Name, name)
+		env.reserved[f.Name], names = name, append(names, name)
+		specs = append(specs, topics.TableSpec(env.Config, f.Name, name, len(f.Table.Shape.Key) > 0 || t.Polled()))
 	}
 	if len(specs) == 0 {
 		return func(context.Context) error { return nil }
@@ -105,7 +109,7 @@ func (t *Table) observe(f watch.Finding, at record.Origin) error {
 	switch {
 	case f.Table == nil:
 		t.leave(at)
-		if f.Moved != nil {
+		if f.Moved != nil && t.Latest() != nil {
 			t.noteMoved(f.Moved)
 		}
 		return nil
@@ -132,7 +136,7 @@ func (t *Table) confirm(f watch.Finding, at record.Origin) error {
 	seen, s := sightingOf(f), t.stored
 	attached := t.env.ForgetsAttachments && (t.Latest() != nil || !f.AtStart) && attachedSince(s.Fingerprint, seen.Fingerprint)
 	switch {
-	case f.AtStart && t.env.SkipsFirstSnapshot && !t.Polled() && !t.hadAnotherName(seen.Shape.OID):
+	case f.AtStart && t.partial() && !t.env.Recovered && !t.Polled() && !t.hadAnotherName(seen.Shape.OID):
 		seen.EarlierRows = migration.RowsUnwanted
 	case f.Empty && !attached:
 		seen.EarlierRows = migration.RowsAbsent
@@ -185,4 +189,5 @@ func (t *Table) leave(at record.Origin) {
 	t.retire()
 	t.backfills.Clear()
 	t.stored.Problems = nil
+	t.env.retryCollisions()
 }

@@ -22,7 +22,7 @@ var violationLog = rate.NewLimiter(rate.Every(time.Second), 100)
 // reject follows on_violation for a change, and answers whether to publish it.
 func (t *Table) reject(c *record.Change, reasons []string) (publish bool, err error) {
 	t.counts.Violations.Add(1)
-	letter := topics.NewDeadLetter(t.active.mapping.Version, t.active.route.Codec.Key(), c, reasons)
+	letter := topics.NewDeadLetter(t.active.mapping.Version, t.active.route.Format.Key(), c, reasons)
 	policy := t.active.mapping.OnViolation
 	if policy != config.Log && policy != config.DeadLetter {
 		return false, &emit.RowError{

@@ -12,7 +12,7 @@ import (
 // Handle takes on the request at an offset of the control topic. The command that made
 // it watches the state for the rest.
 func (s *Set) Handle(r requests.Request, offset int64) {
-	switch t := s.byName[r.Table]; {
+	switch t := s.env.byName[r.Table]; {
 	case t == nil:
 	case r.Action == requests.Accept:
 		t.accept()

@@ -22,7 +22,7 @@ func (s *Set) Flush() error {
 	env := s.env
 	var halt error
 	for _, batch := range env.Decoder.Batches() {
-		t := s.byName[batch.Table]
+		t := s.env.byName[batch.Table]
 		if len(batch.Changes) == 0 {
 			continue
 		}

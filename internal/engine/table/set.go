@@ -3,7 +3,6 @@ package table
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -30,8 +29,8 @@ type Env struct {
 	Config *config.Config
 	// Release is pgcdc's version.
 	Release string
-	// SkipsFirstSnapshot leaves out the rows that tables have when the pipeline starts.
-	SkipsFirstSnapshot bool
+	// Recovered says that this run has got past a gap, so that no table may skip its first snapshot.
+	Recovered bool
 	// ForgetsAttachments is true of Postgres 14; see attached.go.
 	ForgetsAttachments bool
 
@@ -53,7 +52,8 @@ type Env struct {
 // environment is an Env, and the little that the tables of a set share.
 type environment struct {
 	Env
-	ctx context.Context
+	ctx    context.Context
+	byName map[record.Table]*Table
 	// topicCalls and scans bound the connections and the memory of tables that wait at once.
 	topicCalls, scans *semaphore.Weighted
 	// registryCalls has one place, since a registry can fail when it is given schemas at once.
@@ -73,13 +73,16 @@ type environment struct {
 }
 
 func (e *environment) takenTopics() topics.Taken {
-	return topics.Taken{}.Add(e.Writer.State().Topics()...).Add(slices.Collect(maps.Values(e.reserved))...)
+	taken := e.Writer.State().Taken()
+	for table, name := range e.reserved {
+		taken.Add(table, name)
+	}
+	return taken
 }
 
 // Set is all the tables of one session.
 type Set struct {
 	env     *environment
-	byName  map[record.Table]*Table
 	ordered []*Table
 
 	firstResume record.Position
@@ -90,10 +93,10 @@ type Set struct {
 func Load(ctx context.Context, env Env) (*Set, error) {
 	s := &Set{
 		env: &environment{
-			Env: env, ctx: ctx, reserved: map[record.Table]string{}, streamFrom: env.Writer.State().Checkpoint.StreamFrom(),
+			Env: env, ctx: ctx, byName: map[record.Table]*Table{}, reserved: map[record.Table]string{}, streamFrom: env.Writer.State().Checkpoint.StreamFrom(),
 			topicCalls: semaphore.NewWeighted(4), scans: semaphore.NewWeighted(2), registryCalls: semaphore.NewWeighted(1),
 		},
-		byName: map[record.Table]*Table{}, firstResume: env.Writer.State().Checkpoint.Resume(),
+		firstResume: env.Writer.State().Checkpoint.Resume(),
 	}
 	st := env.Writer.State()
 	var names []string
@@ -149,7 +152,7 @@ func (t *Table) load(existing map[string]kafka.Topic) error {
 
 // Get returns the named table, and adds it if it is new.
 func (s *Set) Get(name record.Table) *Table {
-	if t := s.byName[name]; t != nil {
+	if t := s.env.byName[name]; t != nil {
 		return t
 	}
 	env := s.env
@@ -159,12 +162,12 @@ func (s *Set) Get(name record.Table) *Table {
 	}
 	t.lane = env.Lanes.NewLane(name.String(), t.takeParked)
 	t.backfills = env.Backfills.NewQueue(t.stored, t.policy.Poll)
-	s.byName[name], s.ordered = t, append(s.ordered, t)
+	s.env.byName[name], s.ordered = t, append(s.ordered, t)
 	return t
 }
 
 // Find returns the named table, or nil.
-func (s *Set) Find(name record.Table) *Table { return s.byName[name] }
+func (s *Set) Find(name record.Table) *Table { return s.env.byName[name] }
 
 // WithOID lists the tables that a relation is now, as far as the set knows. There are
 // several between a rename and the findings about it.
@@ -194,7 +197,7 @@ func (s *Set) Refusals() (refusals []Refusal) {
 
 // LiftRefusal lets a table try its topic again.
 func (s *Set) LiftRefusal(name record.Table) {
-	if t := s.byName[name]; t != nil {
+	if t := s.env.byName[name]; t != nil {
 		t.refusal = nil
 		t.askWatcher()
 	}

@@ -99,6 +99,9 @@ func (t *Table) Latest() *catalog.Version { return t.stored.History.Latest() }
 // Polled reports whether it is read by polling, and not from the stream.
 func (t *Table) Polled() bool { return t.policy.Poll != nil }
 
+// partial reports whether the settings leave out the rows that it has when the pipeline first starts.
+func (t *Table) partial() bool { return !*t.env.Config.For(t.Name()).Snapshot.Initial }
+
 // Resume is the first of its positions that earlier sessions did not publish.
 func (t *Table) Resume() record.Position { return t.resume }
 

@@ -13,6 +13,7 @@ import (
 	"pgcdc/emit/registry"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
+	"pgcdc/record/fault"
 )
 
 // Refusal is why a table cannot have a topic. It stands until [Set.LiftRefusal], so
@@ -26,7 +27,7 @@ type Refusal struct {
 }
 
 func (t *Table) specOf(v *catalog.Version) kafka.TopicSpec {
-	return topics.TableSpec(t.env.Config, v.Topic, len(v.Key) > 0)
+	return topics.TableSpec(t.env.Config, v.Table, v.Topic, len(v.Key) > 0)
 }
 
 // onTopic runs a call of the directory, which asks Kafka unless it has admitted the topic.
@@ -37,8 +38,14 @@ func (t *Table) onTopic(spec kafka.TopicSpec, call func(context.Context) error) 
 	return t.askKafka(call)
 }
 
+// askKafka gives a refusal as a [catalog.Problem], so that it holds up only this table.
 func (t *Table) askKafka(call func(context.Context) error) error {
-	return t.lane.Insist("its topic", within(t.env.topicCalls, call))
+	err := t.lane.Insist("its topic", within(t.env.topicCalls, call))
+	if errors.Is(err, kafka.ErrTopicRefused) {
+		cause, fix := fault.Split(err)
+		return catalog.Problem{Kind: topics.Unfit, Cause: fmt.Sprintf("table %s cannot have its topic: %s", t.Name(), cause), Fix: fix}
+	}
+	return err
 }
 
 // within has work wait for a place among some.
@@ -53,13 +60,13 @@ func within(places *semaphore.Weighted, work func(context.Context) error) func(c
 }
 
 func (t *Table) createTopic(spec kafka.TopicSpec) error {
-	return t.onTopic(spec, func(ctx context.Context) error { return t.env.Topics.Create(ctx, spec) })
+	return t.noteRefusal(spec, t.onTopic(spec, func(ctx context.Context) error { return t.env.Topics.Create(ctx, spec) }))
 }
 
 func (t *Table) register(v *catalog.Version) error {
 	env := t.env
 	register := func(ctx context.Context) error { return env.Schemas.Register(ctx, env.Writer.State(), v) }
-	if env.Schemas.External() {
+	if env.Schemas.External() && v.Registered() {
 		return t.lane.Insist("the schema registry", within(env.registryCalls, register))
 	}
 	return register(env.ctx)
@@ -72,7 +79,10 @@ func (t *Table) admitTopic(spec kafka.TopicSpec) error {
 	}
 	t.refusal = nil
 	usedID := t.stored.TopicID
-	err := t.onTopic(spec, func(ctx context.Context) error { return t.env.Topics.Admit(ctx, spec, usedID) })
+	return t.noteRefusal(spec, t.onTopic(spec, func(ctx context.Context) error { return t.env.Topics.Admit(ctx, spec, usedID) }))
+}
+
+func (t *Table) noteRefusal(spec kafka.TopicSpec, err error) error {
 	if problem, refused := errors.AsType[catalog.Problem](err); refused {
 		t.refusal = &Refusal{t.Name(), spec, t.stored.TopicID, problem}
 	}
@@ -90,7 +100,11 @@ func (t *Table) placeOnSameTopic(v *catalog.Version) error {
 func (t *Table) placeOnNewTopic(v *catalog.Version) (err error) {
 	env := t.env
 	if env.reserved[t.Name()] == "" {
-		env.reserved[t.Name()] = topics.Name(env.Config.Name, t.Name(), v.Generation, env.takenTopics())
+		name, err := topics.Name(env.Config, t.Name(), v.Generation, env.takenTopics())
+		if err != nil {
+			return err
+		}
+		env.reserved[t.Name()] = name
 	}
 	v.Topic = env.reserved[t.Name()]
 	spec := t.specOf(v)

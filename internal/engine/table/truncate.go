@@ -5,6 +5,7 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"slices"
 
 	"pgcdc/catalog"
 	"pgcdc/internal/engine/lane"
@@ -48,7 +49,7 @@ func (t *Table) deleteAll(at record.Origin) error {
 
 	var emptied []int64
 	var scanErr error
-	scan := topics.Scan{Kafka: env.Kafka, Topic: route.Topic.Name, Codec: route.Codec, From: t.stored.Emptied, CacheDir: env.Config.Cache()}
+	scan := topics.Scan{Kafka: env.Kafka, Topic: route.Topic.Name, Versions: slices.Clone(t.stored.History.OnTopic()), Format: route.Format, From: t.stored.Emptied, CacheDir: env.Config.Cache()}
 	next, stop := iter.Pull(func(yield func([]record.Row) bool) {
 		emptied, scanErr = scan.Keys(env.ctx, func(keys []record.Row) error {
 			if !yield(keys) {

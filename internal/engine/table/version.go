@@ -106,6 +106,9 @@ func (t *Table) migrate(seen migration.Sighting, at record.Origin) error {
 	if err := t.checkSecrets(seen); err != nil {
 		return err
 	}
+	if err := t.inherit(seen); err != nil {
+		return err
+	}
 	d, err := t.decide(seen)
 	if err != nil {
 		return err
@@ -215,6 +218,7 @@ func (t *Table) open(v *catalog.Version) (o *openedVersion, err error) {
 	if o.mapping, err = mapping.Compile(v); err != nil {
 		return nil, fault.Permanent(err, "")
 	}
+	o.mapping.Unlock(env.Config) // a version with another key is replaced before it publishes a row
 	if o.mapping.OnViolation == config.DeadLetter {
 		spec := topics.DeadLettersSpec(env.Config)
 		if err := t.onTopic(spec, func(ctx context.Context) error { return env.Topics.EnsureOwn(ctx, spec) }); err != nil {
@@ -234,7 +238,7 @@ func (t *Table) activate(o *openedVersion) {
 	o.route.Topic = &topic
 	t.deactivate()
 	t.active = &activeVersion{mapping: o.mapping, route: o.route, filler: t.env.LargeValues.NewFiller(toast.Table{
-		Mapping: o.mapping, Route: o.route, Stored: t.stored, Partial: !t.env.Config.Snapshot.Initial, Waiter: t.lane, Committed: t.env.Writer.Hurry,
+		Mapping: o.mapping, Route: o.route, Stored: t.stored, Partial: t.partial(), Waiter: t.lane, Committed: t.env.Writer.Hurry,
 	})}
 	if lost {
 		slog.Warn("a table's topic was deleted, and is being filled again", "table", t.Name(), "topic", topic.Name)

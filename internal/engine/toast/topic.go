@@ -68,7 +68,7 @@ func (l *Lookup) askTopic(brief bool) (err error) {
 		case !someSound || slices.ContainsFunc(w.missing, func(i int) bool { return !w.view.recallable[i] }):
 			w.topic = doubtful
 		default:
-			w.queued, wants = queued.Has(w.old.Texts(l.Route.Codec.Key())), append(wants, w)
+			w.queued, wants = queued.Has(w.old.Texts(l.Route.Format.Key())), append(wants, w)
 		}
 	}
 	if len(wants) == 0 {
@@ -106,7 +106,7 @@ func (l *Lookup) readTopic(ctx context.Context, wants []*want, from []int64, bri
 
 	keys, byPlace := map[keyindex.Place][]byte{}, map[keyindex.Place]*want{}
 	for _, w := range wants {
-		key, _ := l.Route.Codec.AppendKey(nil, w.old) // one that cannot be encoded has no record
+		key, _ := l.Route.Format.EncodeKey(w.old) // one that cannot be encoded has no record
 		place, err := index.Find(key)
 		switch {
 		case err != nil:
@@ -142,7 +142,7 @@ func (l *Lookup) readTopic(ctx context.Context, wants []*want, from []int64, bri
 
 // findingFor is outdated if the row has had a dead letter since a position, and else otherwise.
 func (l *Lookup) findingFor(w *want, otherwise finding, since record.Position) finding {
-	if l.diverts() && l.diverted.Since(l.Mapping.Version.Table, w.old.Texts(l.Route.Codec.Key()), since) {
+	if l.diverts() && l.diverted.Since(l.Mapping.Version.Table, w.old.Texts(l.Route.Format.Key()), since) {
 		return outdated
 	}
 	return otherwise

@@ -3,6 +3,7 @@ package migration
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"pgcdc/catalog"
 	"pgcdc/internal/config"
@@ -28,11 +29,18 @@ func CheckFormerNames(cfg *config.Config, st *state.State, name record.Table, sh
 			if !former.Withholds() && isNew && Withheld(other) {
 				former, _ = mapping.Stored(other.History.Latest()) // a version in use has been compiled from them
 			}
-			if former.Withholds() && (!settings.Withholds() || reveals(settings, former, other.History, shape)) {
+			if !former.Withholds() {
+				continue
+			}
+			if revealed := revealedColumns(settings, former, other.History, shape); len(revealed) > 0 || !settings.Withholds() {
+				hide := "exclude_columns or mask"
+				if len(revealed) > 0 {
+					hide += " for " + strings.Join(revealed, ", ")
+				}
 				return catalog.Problem{
 					Kind:  catalog.Misconfigured,
-					Cause: fmt.Sprintf("table %s has rows that may have been in %s, whose settings leave columns out", name, other.Name),
-					Fix:   fmt.Sprintf("give %s the same exclude_columns or its own columns, or add it to exclude, and restart", name),
+					Cause: fmt.Sprintf("table %s has rows that may have been in %s, whose settings leave columns out or mask them", name, other.Name),
+					Fix:   fmt.Sprintf("give %s its own %s, or list its columns, or add it to exclude, and restart", name, hide),
 				}
 			}
 		}
@@ -40,15 +48,15 @@ func CheckFormerNames(cfg *config.Config, st *state.State, name record.Table, sh
 	return nil
 }
 
-// reveals reports whether settings publish a column that former ones leave out, without naming it.
-func reveals(settings, former mapping.Settings, formerHistory catalog.History, shape catalog.Shape) bool {
+// revealedColumns are those that settings publish without naming them, and that former ones hide.
+func revealedColumns(settings, former mapping.Settings, formerHistory catalog.History, shape catalog.Shape) (names []string) {
 	traced := formerHistory.Trace(shape)
 	for i, c := range shape.Columns {
-		if settings.Publishes(&shape, c) && !settings.Lists(c) && !former.Publishes(&traced, traced.Columns[i]) {
-			return true
+		if !settings.Lists(c) && settings.Exposure(&shape, c) > former.Exposure(&traced, traced.Columns[i]) {
+			names = append(names, c.Name)
 		}
 	}
-	return false
+	return names
 }
 
 // PossibleRoots lists the partitioned tables that leave columns out, and of which a new
@@ -82,4 +90,15 @@ func Withheld(t *state.Table) bool {
 	}
 	settings, err := mapping.Stored(t.History.Latest())
 	return err != nil || settings.Withholds()
+}
+
+// HasSecrets is [Withheld] for a table that has had such a column. Under a pattern of tables, most never do.
+func HasSecrets(t *state.Table) bool {
+	if !Withheld(t) {
+		return false
+	}
+	settings, err := mapping.Stored(t.History.Latest())
+	return err != nil || slices.ContainsFunc(t.History, func(v *catalog.Version) bool {
+		return slices.ContainsFunc(v.Shape.Columns, func(c catalog.Column) bool { return !settings.Publishes(&v.Shape, c) })
+	})
 }

@@ -24,11 +24,14 @@ type Policy struct {
 	// Poll is set for a source that has no WAL.
 	Poll             *config.Poll
 	OnBreakingChange string
+	// Topic is the name that the settings give its topic, before any generation.
+	Topic string
 }
 
 // PolicyOf returns a table's policy under the present settings.
 func PolicyOf(cfg *config.Config, table record.Table) Policy {
-	return Policy{table, mapping.SettingsOf(cfg, table), cfg.For(table).Poll, cfg.OnBreakingChange}
+	topic, _ := cfg.TopicOf(table)
+	return Policy{table, mapping.SettingsOf(cfg, table), cfg.For(table).Poll, cfg.OnBreakingChange, topic}
 }
 
 // Sighting is how a table was seen at some position.
@@ -96,7 +99,7 @@ type Decision struct {
 // Decide compares what is known of a table with a sighting, and changes neither. If
 // the settings do not fit the table, its error is a [catalog.Problem].
 func (p Policy) Decide(known *state.Table, seen Sighting) (d Decision, err error) {
-	d.Version, d.Difference, err = p.Plan(known.History, seen.Shape)
+	d.Version, d.Difference, err = p.Plan(known, seen.Shape)
 	if err != nil {
 		return d, err
 	}
@@ -130,13 +133,42 @@ func (p Policy) Decide(known *state.Table, seen Sighting) (d Decision, err error
 }
 
 // Plan works out the version that a shape would have on the table's present topic.
-func (p Policy) Plan(history catalog.History, shape catalog.Shape) (_ *catalog.Version, _ catalog.Difference, err error) {
+func (p Policy) Plan(known *state.Table, shape catalog.Shape) (v *catalog.Version, d catalog.Difference, err error) {
 	if p.Poll != nil {
-		if shape, err = mapping.Polled(p.Table, shape, p.Poll); err != nil {
-			return nil, catalog.Difference{}, err
+		if shape, err = p.Settings.Polled(p.Table, known.History.Trace(shape), p.Poll); err != nil {
+			return nil, d, err
 		}
 	}
-	return p.Settings.Plan(p.Table, history, shape)
+	v, d, err = p.Settings.Plan(p.Table, known.History, shape)
+	latest := known.History.Latest()
+	if err != nil || latest == nil {
+		return v, d, err
+	}
+	stored, err := mapping.Stored(latest)
+	was, now := stored.Output, p.Settings.Output
+	if was.Topic != now.Topic && !latest.IsOn(p.Topic) {
+		d.Move("its topic is to be %s", p.Topic)
+	}
+	if was.Partitions != now.Partitions && now.Partitions != 0 && now.Partitions != known.Partitions && len(v.Key) > 0 {
+		d.Move("%d partitions, was %d", now.Partitions, known.Partitions)
+	}
+	return v, d, err
+}
+
+// Predecessor finds the table whose history a relation goes on with, or nil. The settings must
+// give both the same topic. It is the same relation under an earlier name, or else a table that
+// is gone, and has no secrets that its history has to guard.
+func (p Policy) Predecessor(st *state.State, oid uint32, gone func(*state.Table) bool) *state.Table {
+	if own := st.Tables[p.Table]; own != nil && len(own.History) > 0 {
+		return nil
+	}
+	for _, t := range st.Tables {
+		v := t.History.Latest()
+		if v != nil && v.IsOn(p.Topic) && (v.Shape.OID == oid || p.Settings.Output.Topic != "" && gone(t) && !HasSecrets(t)) {
+			return t
+		}
+	}
+	return nil
 }
 
 // ActionFor is the action for a difference between two versions.

@@ -8,7 +8,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"pgcdc/emit"
-	"pgcdc/emit/kafka"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
@@ -40,10 +39,10 @@ func (s *Session) Add(to *Rows, row record.Row) {
 	}
 	r := to.preview.Record(route, row)
 	if start := len(to.keys); r.Key != nil {
-		to.keys, _ = route.Codec.AppendSortable(to.keys, r.Key) // the codec has just written it
+		to.keys, _ = route.Format.AppendSortable(to.keys, r.Key) // the codec has just written it
 		compared.key = to.keys[start:]
 	}
-	compared.partition = kafka.PartitionOf(r.Key, route.Topic.Partitions)
+	compared.partition = route.PartitionOf(r.Key)
 	var fits bool
 	compared.digest, fits = s.digests.Of(r)
 	compared.unfit = !fits

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"pgcdc/emit/kafka"
 	"pgcdc/record"
 )
 
@@ -66,14 +65,14 @@ func (s *Session) eachKey(ctx context.Context, each func([]record.Row) error, wa
 	var key []byte
 	size := 0
 	for entries.First(); entries.Valid() && ctx.Err() == nil; entries.Next() {
-		if key, err = route.Codec.AppendUnsorted(key[:0], entries.Key()[len(prefix):]); err != nil {
+		if key, err = route.Format.AppendUnsorted(key[:0], entries.Key()[len(prefix):]); err != nil {
 			return s.disk.fail(err)
 		}
-		if !wanted(kafka.PartitionOf(key, route.Topic.Partitions), parseEntry(entries.Value()).offset) {
+		if !wanted(route.PartitionOf(key), parseEntry(entries.Value()).offset) {
 			continue
 		}
 		// A key that cannot be decoded is another producer's.
-		if row, err := route.Codec.DecodeKey(slices.Clone(key)); err == nil {
+		if row, err := route.Format.DecodeKey(slices.Clone(key)); err == nil {
 			batch, size = append(batch, row), size+row.Footprint()
 		}
 		if len(batch) == goneKeys || size >= goneBytes {

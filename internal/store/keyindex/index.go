@@ -213,8 +213,8 @@ func (s *Session) read(ctx context.Context, partition int, from, to int64) error
 	key, value := s.id.prefix(kindEntry), []byte(nil)
 	prefixBytes, pacer := len(key), pacer{store: s.store}
 	err := s.topic.Kafka.Read(ctx, route.Topic.Name, partition, from, to, func(r kafka.Record) (err error) {
-		key, err = route.Codec.AppendSortable(key[:prefixBytes], r.Key)
-		if foreign := err != nil || kafka.PartitionOf(r.Key, route.Topic.Partitions) != partition; foreign {
+		key, err = route.Format.AppendSortable(key[:prefixBytes], r.Key)
+		if foreign := err != nil || route.PartitionOf(r.Key) != partition; foreign {
 			return nil
 		}
 		if digest, hasRow := s.digests.Of(r); hasRow {

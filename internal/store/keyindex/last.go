@@ -20,11 +20,11 @@ type Place struct {
 // Find looks up a key, as the codec encodes it.
 func (s *Session) Find(key []byte) (place Place, err error) {
 	route := s.topic.Route
-	sortable, err := route.Codec.AppendSortable(s.id.prefix(kindEntry), key)
+	sortable, err := route.Format.AppendSortable(s.id.prefix(kindEntry), key)
 	if err != nil {
 		return place, nil //nolint:nilerr // no record has a key that the codec cannot read
 	}
-	place.Partition = kafka.PartitionOf(key, route.Topic.Partitions)
+	place.Partition = route.PartitionOf(key)
 	err = s.disk.get(sortable, func(value []byte) error {
 		place.Offset = parseEntry(value).offset
 		place.Found = s.retains(place.Partition, place.Offset)

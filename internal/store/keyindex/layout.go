@@ -11,7 +11,7 @@ import (
 )
 
 // layoutVersion is part of every index's prefix, so a release never reads another's layout or digests.
-const layoutVersion = 1
+const layoutVersion = 2
 
 // A key of the store starts with one of these.
 const (

@@ -45,7 +45,7 @@ func Open(ctx context.Context, client *kafka.Client, st *state.State) (*History,
 	for _, table := range st.Sorted() {
 		for _, name := range table.Topics() {
 			t := &topic{name: name, table: table, settings: existing[name].Settings}
-			t.versions = slices.DeleteFunc(slices.Clone(table.History), func(v *catalog.Version) bool { return v.Topic != name })
+			t.versions = table.History.On(name)
 			h.topics = append(h.topics, t)
 			if existing[name].Partitions > 0 {
 				group.Go(func() error { return t.open(ctx, client) })

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"pgcdc/emit"
-	"pgcdc/emit/avro"
+	"pgcdc/emit/codec"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/store/topics"
 )
@@ -26,7 +26,7 @@ var errEnough = errors.New("no more records are wanted")
 func (p Partition) Read(ctx context.Context, from, to int64, each func(kafka.Record, emit.Message) (more bool, err error)) error {
 	err := p.Kafka.Read(ctx, p.Topic, p.Index, from, to, func(r kafka.Record) error {
 		m, err := p.Decoder.Decode(r)
-		if errors.Is(err, avro.ErrForeign) {
+		if errors.Is(err, codec.ErrForeign) {
 			return nil
 		} else if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"pgcdc/catalog"
+	"pgcdc/emit/avro"
 	"pgcdc/emit/registry"
 	"pgcdc/internal/config"
 	"pgcdc/internal/store/state"
@@ -40,7 +41,10 @@ func (r *Registrar) External() bool { return r.external != nil }
 
 // Register sets a version's ids. A key id that is already set stays.
 func (r *Registrar) Register(ctx context.Context, st *state.State, v *catalog.Version) error {
-	key, value, err := topics.Layout(v).Schemas()
+	if !v.Registered() {
+		return nil
+	}
+	key, value, err := topics.SchemasOf(v)
 	if err != nil {
 		return fault.Permanent(err, "")
 	}
@@ -72,7 +76,7 @@ func (r *Registrar) Adopt(ctx context.Context, st *state.State) error {
 	}
 	for _, t := range st.Tables {
 		v := t.History.Latest()
-		if v == nil {
+		if v == nil || !v.Registered() {
 			continue
 		}
 		same := r.external != nil && st.Source.Registry != ""
@@ -81,7 +85,7 @@ func (r *Registrar) Adopt(ctx context.Context, st *state.State) error {
 			if err != nil && !fault.IsPermanent(err) {
 				return err
 			}
-			same = err == nil && strings.Contains(schema, topics.Layout(v).Namespace())
+			same = err == nil && strings.Contains(schema, avro.Namespace(v.Topic))
 		}
 		if !same {
 			cause := fmt.Errorf("the topics were written with %s, and %s has other schema ids, which would change every key",

@@ -23,10 +23,18 @@ const (
 	formatRemoving = 2
 	// formatDeriving has versions whose fields or values earlier releases would derive in another way.
 	formatDeriving = 3
+	// formatStyled has versions with masks, another encoding, other types or a topic that was chosen.
+	formatStyled = 4
 )
 
-func needsDeriving(v *catalog.Version) bool {
-	return len(v.Retained) > 0 || slices.ContainsFunc(v.Shape.Columns, func(c catalog.Column) bool { return c.Suspect || c.Type.MoneyShift != 0 })
+func formatOf(v *catalog.Version) int {
+	switch {
+	case v.Styled():
+		return formatStyled
+	case len(v.Retained) > 0 || slices.ContainsFunc(v.Shape.Columns, func(c catalog.Column) bool { return c.Suspect || c.Type.MoneyShift != 0 }):
+		return formatDeriving
+	}
+	return formatGrowing
 }
 
 // ErrUnreadable means that the state is damaged, or from a later release.
@@ -165,8 +173,10 @@ func (s *State) neededFormat() int {
 		format = max(format, formatRemoving)
 	}
 	for t := range s.saved.touched {
-		if slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return !s.saved.versions[v] && needsDeriving(v) }) {
-			format = formatDeriving
+		for _, v := range t.History {
+			if !s.saved.versions[v] {
+				format = max(format, formatOf(v))
+			}
 		}
 	}
 	return format
@@ -197,8 +207,8 @@ func Parse(records map[string][]byte) (*State, error) {
 	}
 	var source sourceRecord
 	switch err := json.Unmarshal(records[kindSource], &source); {
-	case err == nil && source.Format > formatDeriving:
-		return nil, fault.Permanent(fmt.Errorf("%w: it has format %d, and this release knows formats up to %d", ErrUnreadable, source.Format, formatDeriving), "upgrade pgcdc")
+	case err == nil && source.Format > formatStyled:
+		return nil, fault.Permanent(fmt.Errorf("%w: it has format %d, and this release knows formats up to %d", ErrUnreadable, source.Format, formatStyled), "upgrade pgcdc")
 	case err != nil || source.Format < formatGrowing || records[kindCheckpoint] == nil:
 		return nil, damaged(errors.New("its source or checkpoint record is missing"))
 	}

@@ -93,6 +93,21 @@ func TestFormat3OpensWhole(t *testing.T) {
 	require.Equal(t, records, saved)
 }
 
+func TestFormat4OpensWhole(t *testing.T) {
+	records := stored(t, 4)
+	opened, err := state.Parse(records)
+	require.NoError(t, err)
+	table := opened.Tables[record.Table{Schema: "public", Name: "t"}]
+	require.Equal(t, "company.t", table.History.Latest().Topic)
+	require.Equal(t, []string{"tenant"}, table.History.Latest().Style.PartitionBy)
+	_, err = topics.NewDecoder(table.History)
+	require.NoError(t, err)
+	opened.Touch(table)
+	saved := stored(t, 4)
+	save(t, opened, saved)
+	require.Equal(t, records, saved)
+}
+
 func TestFirstRemovalChangesTheFormat(t *testing.T) {
 	records := stored(t, 1)
 	opened, err := state.Parse(records)
@@ -154,7 +169,7 @@ func TestFormat1VersionsKeepTheirSchemas(t *testing.T) {
 		for _, v := range table.History {
 			_, err := mapping.Compile(v)
 			require.NoError(t, err)
-			_, schema, err := topics.Layout(v).Schemas()
+			_, schema, err := topics.SchemasOf(v)
 			require.NoError(t, err)
 			require.True(t, slices.ContainsFunc(opened.Schemas, func(e registry.Entry) bool { return e.ID == v.ValueID && e.Schema == schema }), "%s v%d", v.Table, v.Number)
 		}
@@ -173,7 +188,7 @@ func TestOnlyChangesAreSaved(t *testing.T) {
 
 func TestUnreadableStates(t *testing.T) {
 	for cause, damage := range map[string]func(map[string][]byte){
-		"upgrade pgcdc":                         func(r map[string][]byte) { r["source"] = []byte(`{"format": 4}`) },
+		"upgrade pgcdc":                         func(r map[string][]byte) { r["source"] = []byte(`{"format": 5}`) },
 		"checkpoint record is missing":          func(r map[string][]byte) { delete(r, "checkpoint") },
 		"version 1 of public.orders is missing": func(r map[string][]byte) { delete(r, "version/public.orders/1") },
 		`record "table/public.big"`:             func(r map[string][]byte) { r["table/public.big"] = []byte("{") },

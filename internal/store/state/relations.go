@@ -17,7 +17,8 @@ func (s *State) Owner(r *catalog.Relation, at record.Position) (owner *Table, le
 			return t, true
 		}
 		v := t.History.At(at)
-		if v == nil || v.Shape.OID != r.OID || t.Name.Name != r.Name.Name || t.Absent && t.GoneAt != 0 && t.GoneAt < at.Commit {
+		named := t.Name.Name == r.Name.Name || slices.ContainsFunc(t.Formerly, func(old record.Table) bool { return old.Name == r.Name.Name })
+		if v == nil || v.Shape.OID != r.OID || !named || t.Absent && t.GoneAt != 0 && t.GoneAt < at.Commit {
 			continue
 		}
 		if owner == nil || t.Name == r.Name || owner.Name != r.Name && since.Before(v.Position) {

@@ -18,6 +18,22 @@ func (s *State) Remove(t *Table) {
 	s.removeUnusedSchemas()
 }
 
+// HandOver gives all that is known of a table, and so its topics, to another name that has no history.
+func (s *State) HandOver(from, to *Table) {
+	heir := *from
+	heir.Name, heir.History, heir.Formerly = to.Name, nil, append(slices.Clone(from.Formerly), from.Name)
+	heir.Absent, heir.GoneAt, heir.Problems = false, 0, nil
+	for _, v := range from.History {
+		renamed := *v
+		renamed.Table = to.Name
+		heir.History = append(heir.History, &renamed)
+	}
+	s.removeVersions(from, 0)
+	*from, *to = Table{Name: from.Name, Absent: from.Absent, GoneAt: from.GoneAt}, heir
+	s.Touch(from)
+	s.Touch(to)
+}
+
 // removeVersions removes the versions of a table that have a number above last.
 func (s *State) removeVersions(t *Table, last int) {
 	kept := 0
@@ -39,6 +55,9 @@ type schemaUse struct {
 }
 
 func schemasOf(v *catalog.Version) []schemaUse {
+	if !v.Registered() {
+		return nil
+	}
 	uses := []schemaUse{{v.Topic + "-value", v.ValueID}}
 	if v.KeyID != 0 {
 		uses = append(uses, schemaUse{v.Topic + "-key", v.KeyID})

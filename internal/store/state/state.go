@@ -11,6 +11,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/emit/kafka"
 	"pgcdc/emit/registry"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 	"pgcdc/slot"
 )
@@ -122,6 +123,15 @@ func (s *State) Table(name record.Table) *Table {
 // Sorted lists the tables by name.
 func (s *State) Sorted() []*Table {
 	return slices.SortedFunc(maps.Values(s.Tables), func(a, b *Table) int { return a.Name.Compare(b.Name) })
+}
+
+// Taken has the table of every topic.
+func (s *State) Taken() topics.Taken {
+	taken := topics.Taken{}
+	for _, t := range s.Tables {
+		taken.Add(t.Name, t.Topics()...)
+	}
+	return taken
 }
 
 // Topics lists every topic that a table has had.

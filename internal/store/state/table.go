@@ -12,6 +12,8 @@ import (
 // Table is what a pipeline remembers of one table name.
 type Table struct {
 	Name record.Table `json:"name"`
+	// Formerly has the names under which it had its present history, before a rename.
+	Formerly []record.Table `json:"formerly,omitempty"`
 	// History is empty for a table that has never been published. A version is
 	// replaced, never changed in place, and so is Fingerprint.
 	History     catalog.History      `json:"-"`

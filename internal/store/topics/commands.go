@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 )
 
@@ -20,18 +19,6 @@ func AlterCommand(cfg *config.Config, topic string, settings map[string]string) 
 // expression, in which a bare dot could match another topic's name.
 func DeleteCommand(cfg *config.Config, topic string) string {
 	return fmt.Sprintf("%s --delete --topic '%s'", tool(cfg, "kafka-topics.sh"), regexp.QuoteMeta(topic))
-}
-
-// CreateCommand is the shell command that creates a topic like the given one.
-func CreateCommand(cfg *config.Config, like kafka.Topic) string {
-	command := fmt.Sprintf("%s --create --topic %s --partitions %d --replication-factor %d", tool(cfg, "kafka-topics.sh"), like.Name, like.Partitions, like.Replicas)
-	for _, assignment := range assignments(portable(like.Overrides)) {
-		if strings.ContainsAny(assignment, " \"$&*;<>()[]{}|\\'`") {
-			assignment = "'" + strings.ReplaceAll(assignment, "'", `'\''`) + "'"
-		}
-		command += " --config " + assignment
-	}
-	return command
 }
 
 // tool starts a call of one of Kafka's tools, which take TLS and a login only from a file.

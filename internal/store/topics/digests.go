@@ -5,13 +5,14 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/emit"
-	"pgcdc/emit/avro"
+	"pgcdc/emit/codec"
 	"pgcdc/emit/kafka"
 )
 
 // Digests hashes the rows on one topic, of any of its versions.
 type Digests struct {
-	byValue map[int32]*avro.Digester
+	latest *codec.Format
+	byTag  map[int]*codec.Digester
 	// Ignored are the fields of columns that are gone, or have other names. A row need not be
 	// sent again to be rid of those. It is sent again to be rid of one that is now left out.
 	Ignored []string
@@ -19,7 +20,7 @@ type Digests struct {
 
 // NewDigests takes the versions on a topic.
 func NewDigests(versions catalog.History) (*Digests, error) {
-	d, latest := &Digests{byValue: map[int32]*avro.Digester{}}, versions.Latest()
+	d, latest := &Digests{byTag: map[int]*codec.Digester{}}, versions.Latest()
 	ignored := map[string]bool{}
 	for _, v := range versions {
 		for _, c := range v.Shape.Columns {
@@ -31,11 +32,11 @@ func NewDigests(versions catalog.History) (*Digests, error) {
 	}
 	slices.Sort(d.Ignored)
 	for _, v := range versions {
-		codec, err := Codec(v, avro.Source{})
+		f, err := Format(v)
 		if err != nil {
 			return nil, err
 		}
-		d.byValue[v.ValueID] = codec.Digester(func(name string) bool { return ignored[name] })
+		d.latest, d.byTag[f.Tag()] = f, f.Digester(func(name string) bool { return ignored[name] })
 	}
 	return d, nil
 }
@@ -47,11 +48,11 @@ func (d *Digests) Of(r kafka.Record) (sum uint64, hasRow bool) {
 	if r.Value == nil {
 		return 0, false
 	}
-	id, _ := avro.SchemaID(r.Value)
-	if d.byValue[id] == nil {
+	digester := d.byTag[emit.TagOf(d.latest, r)]
+	if digester == nil {
 		return unknown, true
 	}
-	sum, hasRow, err := emit.Digest(d.byValue[id], r)
+	sum, hasRow, err := emit.Digest(digester, r)
 	if err != nil {
 		return unknown, true
 	}

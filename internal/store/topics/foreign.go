@@ -43,9 +43,13 @@ func RequireFit(cfg *config.Config, topic kafka.Topic, spec kafka.TopicSpec) err
 
 // RequireOurs fails with a [catalog.Problem] if a sample of a topic has a record
 // that no pgcdc wrote. It goes by the records' form and needs no state, so it
-// accepts what an earlier pipeline of the same name has left.
+// accepts what an earlier pipeline of the same name has left. Outside the prefix, a record
+// has to show that name.
 func RequireOurs(ctx context.Context, cfg *config.Config, client *kafka.Client, topic string) error {
-	ours := emit.Recognizes
+	ours := func(r kafka.Record) bool {
+		pipeline, recognized := emit.Publisher(r)
+		return recognized && (InPrefix(topic, cfg.Name) || pipeline == cfg.Name || r.Value == nil)
+	}
 	if topic == Control(cfg.Name) || topic == Schemas(cfg.Name) || topic == DeadLetters(cfg.Name) {
 		ours = isNotice
 	}
@@ -53,10 +57,14 @@ func RequireOurs(ctx context.Context, cfg *config.Config, client *kafka.Client, 
 		if ours(r) {
 			return nil
 		}
+		other := "give the pipeline another name"
+		if !InPrefix(topic, cfg.Name) {
+			other = "give the table another topic"
+		}
 		return catalog.Problem{
 			Kind:  Foreign,
 			Cause: fmt.Sprintf("topic %s holds another program's records, such as the one at offset %d of partition %d", topic, r.Offset, r.Partition),
-			Fix:   "give the pipeline another name; or, if nothing needs that topic, run: " + DeleteCommand(cfg, topic),
+			Fix:   other + "; or, if nothing needs that topic, run: " + DeleteCommand(cfg, topic),
 		}
 	})
 }

@@ -5,7 +5,8 @@ import (
 	"context"
 	"errors"
 
-	"pgcdc/emit/avro"
+	"pgcdc/catalog"
+	"pgcdc/emit/codec"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/store/cachedir"
 	"pgcdc/internal/store/fold"
@@ -22,17 +23,23 @@ const (
 type Scan struct {
 	Kafka *kafka.Client
 	Topic string
-	Codec *avro.Codec
+	// Versions are those on the topic, and Format that of the keys to give.
+	Versions catalog.History
+	Format   *codec.Format
 	// From are offsets before which no key is left, or nil.
 	From []int64
 	// CacheDir has its temporary files.
 	CacheDir string
 }
 
-// Keys calls each with batches of the keys whose last record is no tombstone. It returns
+// Keys calls each with batches of the keys whose last record is no delete. It returns
 // the offsets up to which it read. Records of other producers are left alone. Its memory
 // does not grow with the topic.
 func (s Scan) Keys(ctx context.Context, each func(keys []record.Row) error) (ends []int64, err error) {
+	digests, err := NewDigests(s.Versions)
+	if err != nil {
+		return nil, err
+	}
 	spans, err := s.Kafka.Offsets(ctx, s.Topic)
 	if err != nil {
 		return nil, err
@@ -43,7 +50,7 @@ func (s Scan) Keys(ctx context.Context, each func(keys []record.Row) error) (end
 			from = s.From[partition]
 		}
 		if from < span.End {
-			if err := s.partition(ctx, partition, from, span.End, each); err != nil {
+			if err := s.partition(ctx, digests, partition, from, span.End, each); err != nil {
 				return nil, err
 			}
 		}
@@ -52,11 +59,11 @@ func (s Scan) Keys(ctx context.Context, each func(keys []record.Row) error) (end
 	return ends, nil
 }
 
-func (s Scan) partition(ctx context.Context, partition int, from, end int64, each func([]record.Row) error) error {
+func (s Scan) partition(ctx context.Context, digests *Digests, partition int, from, end int64, each func([]record.Row) error) error {
 	keys, live := fold.New(nil).In(s.CacheDir, cachedir.Fix), []byte{1}
 	defer keys.Close()
 	err := s.Kafka.Read(ctx, s.Topic, partition, from, end, func(r kafka.Record) error {
-		if r.Value != nil {
+		if _, hasRow := digests.Of(r); hasRow {
 			return keys.Put(r.Key, live)
 		}
 		return keys.Put(r.Key, nil)
@@ -70,8 +77,8 @@ func (s Scan) partition(ctx context.Context, partition int, from, end int64, eac
 		if len(verdict) == 0 {
 			return nil
 		}
-		row, err := s.Codec.DecodeKey(bytes.Clone(key))
-		if errors.Is(err, avro.ErrForeign) {
+		row, err := s.Format.DecodeKey(bytes.Clone(key))
+		if errors.Is(err, codec.ErrForeign) {
 			return nil
 		}
 		batch, size = append(batch, row), size+row.Footprint()

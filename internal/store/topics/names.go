@@ -4,11 +4,13 @@ package topics
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"pgcdc/catalog"
+	"pgcdc/internal/config"
 	"pgcdc/record"
 )
 
@@ -35,24 +37,56 @@ func TransactionalID(name string) string { return name + ".pgcdc" }
 // Kafka's limit is 249. The rest is room for a pipeline's name and a generation.
 const maxNameLength = 185
 
-// Taken is a set of topics' names as Kafka compares them: it treats "." and "_" as one character.
-type Taken map[string]bool
+// Taken has the table of each topic. Kafka treats "." and "_" in names as one character.
+type Taken map[string]record.Table
 
-// Add adds names, and returns the set.
-func (t Taken) Add(names ...string) Taken {
+// Add adds a table's topics.
+func (t Taken) Add(table record.Table, names ...string) {
 	for _, name := range names {
-		t[strings.ReplaceAll(name, "_", ".")] = true
+		t[strings.ReplaceAll(name, "_", ".")] = table
 	}
-	return t
 }
 
-func (t Taken) has(name string) bool { return t[strings.ReplaceAll(name, "_", ".")] }
+// Holder finds the table that has a topic.
+func (t Taken) Holder(name string) (table record.Table, taken bool) {
+	table, taken = t[strings.ReplaceAll(name, "_", ".")]
+	return table, taken
+}
 
-// Name chooses the topic of a table's generation. A name that would collide with a taken
-// one gets its underscores escaped, or failing that a suffix.
-func Name(pipeline string, t record.Table, generation int, taken Taken) string {
+// Collision is the kind of problem of a table whose topic would be another's.
+const Collision catalog.ProblemKind = "collision"
+
+// Name chooses the topic of a table's generation. If the settings give one that cannot be had,
+// the error is a [catalog.Problem].
+func Name(cfg *config.Config, t record.Table, generation int, taken Taken) (string, error) {
+	name, chosen := cfg.TopicOf(t)
+	if !chosen {
+		return defaultName(cfg.Name, t, generation, taken), nil
+	}
+	if holder, _ := taken.Holder(name); holder == t {
+		name += ".v" + strconv.Itoa(generation)
+	}
+	own := Taken{}
+	own.Add(t, Own(cfg.Name)...)
+	cause := config.CheckTopic(name)
+	if holder, isTaken := taken.Holder(name); isTaken {
+		cause = fmt.Errorf("table %s has that topic, or one that differs only in . and _", holder)
+	} else if _, isOwn := own.Holder(name); isOwn {
+		cause = errors.New("pgcdc needs that topic for itself")
+	}
+	if cause != nil {
+		return name, catalog.Problem{
+			Kind: Collision, Cause: fmt.Sprintf("table %s cannot be published on %s: %s", t, name, cause),
+			Fix: "give it another topic under its entry in the setting table, and restart",
+		}
+	}
+	return name, nil
+}
+
+// defaultName escapes the underscores of a name that would collide, or failing that adds a suffix.
+func defaultName(pipeline string, t record.Table, generation int, taken Taken) string {
 	for attempt := 0; ; attempt++ {
-		name := escape(t.Schema, attempt > 0) + "." + escape(t.Name, attempt > 0)
+		name := config.EscapeTopic(t.Schema, attempt > 0) + "." + config.EscapeTopic(t.Name, attempt > 0)
 		if len(name) > maxNameLength {
 			name = fmt.Sprintf("%s-%.8x", name[:maxNameLength-17], sha256.Sum256([]byte(name)))
 		}
@@ -63,32 +97,16 @@ func Name(pipeline string, t record.Table, generation int, taken Taken) string {
 		if attempt > 1 {
 			name += "-" + strconv.Itoa(attempt)
 		}
-		if !taken.has(name) {
+		if _, isTaken := taken.Holder(name); !isTaken {
 			return name
 		}
 	}
 }
 
+// InPrefix reports whether a topic's name starts with its pipeline's.
+func InPrefix(topic, pipeline string) bool { return strings.HasPrefix(topic, pipeline+".") }
+
 // WithPrefix is a pipeline's topic under another name.
-func WithPrefix(topic, prefix string) string {
-	_, rest, _ := strings.Cut(topic, ".")
-	return prefix + "." + rest
-}
-
-var (
-	plain           = regexp.MustCompile(`^[A-Za-z0-9_-]`)
-	escapeLookalike = regexp.MustCompile(`^-[0-9A-F]{2}`)
-)
-
-// escape writes each illegal byte as "-" and two hexadecimal digits.
-func escape(name string, underscores bool) string {
-	var escaped strings.Builder
-	for i := range len(name) {
-		if !plain.MatchString(name[i:]) || escapeLookalike.MatchString(name[i:]) || underscores && name[i] == '_' {
-			fmt.Fprintf(&escaped, "-%02X", name[i])
-		} else {
-			escaped.WriteByte(name[i])
-		}
-	}
-	return escaped.String()
+func WithPrefix(topic, pipeline, prefix string) string {
+	return prefix + "." + strings.TrimPrefix(topic, pipeline+".")
 }

@@ -7,14 +7,23 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"pgcdc/internal/config"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
 
+func nameOf(t *testing.T, pipeline string, table record.Table, generation int, taken topics.Taken) string {
+	cfg := config.Default()
+	cfg.Name = pipeline
+	name, err := topics.Name(cfg, table, generation, taken)
+	require.NoError(t, err)
+	return name
+}
+
 func TestOrdinaryNamesPassUnchanged(t *testing.T) {
 	table := record.Table{Schema: "my_app", Name: "Order-items_2"}
-	require.Equal(t, "shop.my_app.Order-items_2", topics.Name("shop", table, 1, nil))
-	require.Equal(t, "shop.my_app.Order-items_2.v2", topics.Name("shop", table, 2, nil))
+	require.Equal(t, "shop.my_app.Order-items_2", nameOf(t, "shop", table, 1, nil))
+	require.Equal(t, "shop.my_app.Order-items_2.v2", nameOf(t, "shop", table, 2, nil))
 }
 
 func TestNamesAreLegalAndNeverCollide(t *testing.T) {
@@ -23,10 +32,11 @@ func TestNamesAreLegalAndNeverCollide(t *testing.T) {
 	taken := topics.Taken{}
 	seen := map[string]bool{}
 	for range 500 {
-		name := topics.Name(strings.Repeat("p", 50), record.Table{Schema: word(), Name: word()}, 1+random.IntN(2), taken)
+		name := nameOf(t, strings.Repeat("p", 50), record.Table{Schema: word(), Name: word()}, 1+random.IntN(2), taken)
 		require.Regexp(t, `^[\w.-]{1,249}$`, name)
 		asKafkaSeesIt := strings.ReplaceAll(name, "_", ".")
 		require.False(t, seen[asKafkaSeesIt], name)
-		taken, seen[asKafkaSeesIt] = taken.Add(name), true
+		taken.Add(record.Table{}, name)
+		seen[asKafkaSeesIt] = true
 	}
 }

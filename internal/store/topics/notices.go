@@ -14,13 +14,15 @@ const NoticeFormat = 1
 
 // Announcement is a record of the schemas topic.
 type Announcement struct {
-	Format   int               `json:"format"`
-	Table    string            `json:"table"`
-	Version  int               `json:"version"`
-	Position record.Position   `json:"position"`
-	Time     time.Time         `json:"time"`
-	Topic    string            `json:"topic"`
-	SchemaID int32             `json:"schema_id"`
+	Format   int             `json:"format"`
+	Table    string          `json:"table"`
+	Version  int             `json:"version"`
+	Position record.Position `json:"position"`
+	Time     time.Time       `json:"time"`
+	Topic    string          `json:"topic"`
+	SchemaID int32           `json:"schema_id"`
+	// Encoding is absent for Avro. JSON has no schema id.
+	Encoding string            `json:"encoding,omitempty"`
 	Key      []string          `json:"key"`
 	Columns  []AnnouncedColumn `json:"columns"`
 	catalog.Difference
@@ -38,11 +40,11 @@ type AnnouncedColumn struct {
 func Announce(v *catalog.Version, d catalog.Difference) Announcement {
 	a := Announcement{
 		Format: NoticeFormat, Table: v.Table.Key(), Version: v.Number, Position: v.Position, Time: v.Time,
-		Topic: v.Topic, SchemaID: v.ValueID, Key: append([]string{}, v.KeyFields()...), Difference: d,
+		Topic: v.Topic, SchemaID: v.ValueID, Encoding: v.Style.Encoding, Key: append([]string{}, v.KeyFields()...), Difference: d,
 	}
-	for _, f := range v.Schema.Fields() {
+	for i, f := range v.Schema.Fields() {
 		c, _ := v.Shape.Column(f.Name)
-		a.Columns = append(a.Columns, AnnouncedColumn{f.Name, f.TypeName(), c.Type.Name, c.NotNull || !f.Nullable})
+		a.Columns = append(a.Columns, AnnouncedColumn{f.Name, v.Published(i).String(), c.Type.Name, c.NotNull || !f.Nullable})
 	}
 	return a
 }

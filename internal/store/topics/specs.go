@@ -1,8 +1,10 @@
 package topics
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"pgcdc/emit"
 	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
+	"pgcdc/record"
 )
 
 // Kafka's names for the settings that time compaction.
@@ -30,11 +33,27 @@ func Compacted(settings map[string]string) bool {
 }
 
 // TableSpec describes a table's topic. A table without a key is one ordered log.
-func TableSpec(cfg *config.Config, name string, keyed bool) kafka.TopicSpec {
+func TableSpec(cfg *config.Config, table record.Table, name string, keyed bool) kafka.TopicSpec {
 	spec := journal(cfg, name)
 	if keyed {
 		spec.Partitions = cfg.Partitions
 	} else {
+		spec.Settings[kafka.CleanupPolicy] = "delete"
+	}
+	return withChoices(spec, cfg, table, keyed)
+}
+
+// withChoices applies what the settings say of one table's topic, as far as it can be so without a key.
+func withChoices(spec kafka.TopicSpec, cfg *config.Config, table record.Table, keyed bool) kafka.TopicSpec {
+	own := cfg.For(table)
+	if keyed {
+		spec.Partitions = cmp.Or(own.Partitions, spec.Partitions)
+	}
+	if own.ReplicationFactor != cfg.ReplicationFactor {
+		spec.ReplicationFactor = own.ReplicationFactor
+	}
+	maps.Copy(spec.Settings, own.TopicConfig)
+	if spec.Fixed = slices.Sorted(maps.Keys(own.TopicConfig)); !keyed {
 		spec.Settings[kafka.CleanupPolicy] = "delete"
 	}
 	return spec
@@ -43,7 +62,7 @@ func TableSpec(cfg *config.Config, name string, keyed bool) kafka.TopicSpec {
 // SuccessorSpec describes the topic that follows the one of a version, and takes
 // after it in all that does not depend on having a key.
 func SuccessorSpec(ctx context.Context, cfg *config.Config, client *kafka.Client, v *catalog.Version, name string, keyed bool) (kafka.TopicSpec, error) {
-	spec := TableSpec(cfg, name, keyed)
+	spec := TableSpec(cfg, v.Table, name, keyed)
 	described, err := client.DescribeTopics(ctx, v.Topic)
 	before, exists := described[v.Topic]
 	if !exists {
@@ -58,7 +77,7 @@ func SuccessorSpec(ctx context.Context, cfg *config.Config, client *kafka.Client
 	}
 	maps.Copy(spec.Settings, portable(before.Overrides))
 	spec.Settings[kafka.CleanupPolicy], spec.ReplicationFactor = policy, before.Replicas
-	return spec, nil
+	return withChoices(spec, cfg, v.Table, keyed), nil
 }
 
 // portable leaves out the settings that a reassignment of partitions puts on a topic.

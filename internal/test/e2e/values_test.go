@@ -13,10 +13,13 @@ import (
 )
 
 // fillValues makes table t with a column for each type of testdata, and returns the INSERTs of its values.
-func fillValues(t *testing.T, r *rig.Rig) (inserts []string) {
-	text, err := os.ReadFile("../../../testdata/values.txt")
-	require.NoError(t, err)
-	lines := strings.Split(strings.TrimSpace(string(text)), "\n")[1:]
+func fillValues(t *testing.T, r *rig.Rig, files ...string) (inserts []string) {
+	var lines []string
+	for _, file := range append(files, "values.txt") {
+		text, err := os.ReadFile("../../../testdata/" + file)
+		require.NoError(t, err)
+		lines = append(lines, strings.Split(strings.TrimSpace(string(text)), "\n")[1:]...)
+	}
 	r.Admin(`CREATE EXTENSION hstore; CREATE EXTENSION ltree; CREATE EXTENSION citext`)
 	if r.Postgres.Version() >= 15 {
 		lines = append(lines, "numeric(3,-2): 12300 | -100", "numeric(2,4): 0.0099")
@@ -40,7 +43,7 @@ func fillValues(t *testing.T, r *rig.Rig) (inserts []string) {
 
 func TestValues(t *testing.T) {
 	t.Parallel()
-	for _, settings := range [][2]string{{"timestamptz", "string"}, {"timestamptz", "micros"}, {"format", "flat"}} {
+	for _, settings := range [][2]string{{"timestamptz", "string"}, {"timestamptz", "micros"}, {"format", "flat"}, {"encoding", "json"}} {
 		t.Run(settings[1], func(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t).Set(settings[0], settings[1])

@@ -144,6 +144,16 @@ func (r *Rig) Set(key, value string) *Rig {
 	return r
 }
 
+// MaskKey will do for [Rig.WithMaskKey].
+const MaskKey = "a key for the tests' masks"
+
+// WithMaskKey sets mask_key_file.
+func (r *Rig) WithMaskKey(key string) *Rig {
+	path := filepath.Join(r.T.TempDir(), "mask.key")
+	require.NoError(r.T, os.WriteFile(path, []byte(key+"\n"), 0o600))
+	return r.Set("mask_key_file", path)
+}
+
 // CacheDir is the setting cache_dir.
 func (r *Rig) CacheDir() string { return r.settings["cache_dir"] }
 

@@ -3,7 +3,6 @@ package rig
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -90,7 +89,13 @@ func (r *Rig) Reader() *audit.Reader {
 // "public.orders.v2". A missing topic has none.
 func (r *Rig) Events(topic string) []audit.Event {
 	r.T.Helper()
-	events, err := r.Reader().Read(r.T.Context(), r.Name+"."+topic)
+	return r.EventsOn(r.Name + "." + topic)
+}
+
+// EventsOn is Events for a topic's whole name.
+func (r *Rig) EventsOn(topic string) []audit.Event {
+	r.T.Helper()
+	events, err := r.Reader().Read(r.T.Context(), topic)
 	if !errors.Is(err, audit.ErrNoTopic) {
 		require.NoError(r.T, err)
 	}
@@ -120,8 +125,13 @@ func (r *Rig) Equal(table string, options ...audit.Option) []audit.Event {
 	r.T.Helper()
 	t := r.Table(table)
 	require.True(r.T, t != nil && len(t.History) > 0, "%s has not been published", table)
-	events := r.Events(strings.TrimPrefix(t.History.Latest().Topic, r.Name+"."))
-	require.Zero(r.T, audit.CheckOrder(events), table)
+	v := t.History.Latest()
+	events := r.EventsOn(v.Topic)
+	faults := audit.CheckOrder(events, v.Style.PartitionBy...)
+	if v.Style.NoTombstones && faults == (audit.Faults{MissingTombstone: faults.MissingTombstone, Example: faults.Example}) {
+		faults = audit.Faults{}
+	}
+	require.Zero(r.T, faults, table)
 	differences, err := audit.Compare(r.T.Context(), r.Conn(), table, events, options...)
 	require.NoError(r.T, err)
 	require.Empty(r.T, differences[:min(len(differences), 10)], "%s: %d differences", table, len(differences))

@@ -23,6 +23,7 @@ import (
 
 	"pgcdc/internal/test/rig"
 	"pgcdc/internal/test/testbed"
+	"pgcdc/internal/test/testbed/audit"
 	"pgcdc/record"
 )
 
@@ -69,6 +70,9 @@ func (c cluster) newTrial(t *testing.T, binary string, seed uint64) *trial {
 	require.NoError(t, err)
 	tr := &trial{Rig: r, seed: seed, client: client, admin: kadm.NewClient(client), busy: map[string]bool{}, struck: map[string]int{}}
 	t.Cleanup(tr.close)
+	if tr.styled() {
+		r.WithMaskKey(rig.MaskKey).Configure(styled)
+	}
 	if seed%2 == 0 {
 		tr.registry = startRegistry(r)
 		r.Set("registry", "http://"+tr.registry.Addr())
@@ -79,7 +83,7 @@ func (c cluster) newTrial(t *testing.T, binary string, seed uint64) *trial {
 	r.Await("the replay window is open", func() bool { return len(r.State().Window) > 0 })
 	// Until its copy has brought a row, an update beside its large value may be left to that copy.
 	r.Await("the large values are copied", func() bool {
-		return !slices.ContainsFunc([]string{"items", "emptied", "migrated", "compacted"}, func(name string) bool {
+		return !slices.ContainsFunc([]string{"accounts", "items", "emptied", "migrated", "compacted"}, func(name string) bool {
 			t := r.Table("public." + name)
 			return t == nil || t.Condition() != "streaming"
 		})
@@ -87,6 +91,8 @@ func (c cluster) newTrial(t *testing.T, binary string, seed uint64) *trial {
 	tr.startLSN = rig.Query[string](r, `SELECT pg_current_wal_lsn()::text`)
 	return tr
 }
+
+func (tr *trial) styled() bool { return tr.seed%4 == 1 }
 
 func (tr *trial) close() {
 	defer tr.client.Close()
@@ -105,6 +111,9 @@ func (tr *trial) close() {
 // run writes and strikes for a time, lets the pipeline recover by itself, and judges it.
 func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 	ledger, v := newLedger(), newVerdict()
+	if tr.styled() {
+		v.partitionBy, v.masks = []string{"id"}, []audit.Option{audit.Hashed(rig.MaskKey, "secret")}
+	}
 	stopWriters := startWriters(tr.T.Context(), tr.URL(), ledger, tr.seed, 100*time.Millisecond)
 	v.checked["faults on a moving stream"] = tr.storm(faults, time.Now().Add(duration))
 	require.NoError(tr.T, stopWriters())
@@ -122,6 +131,7 @@ func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 		for _, log := range n.exits() {
 			v.count(stopped, 1, "%s", log)
 		}
+		v.checkCanary("the log", n.log())
 		v.checked["audits"] += strings.Count(n.log(), "audited table=")
 		v.checked["recoveries"] += strings.Count(n.log(), "streaming slot=")
 	}
@@ -129,6 +139,7 @@ func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 		v.judge(leader.lead().Sync(), ledger)
 		require.NoError(tr.T, tr.fixReplayEnd(rig.Patience))
 		v.judgeReplay(tr.Rig, tr.replay(), uint64(tr.replayEnd))
+		tr.searchTopics(v)
 	}
 	leader.process.Load().Kill()
 	tr.deleteTopics()
@@ -217,6 +228,19 @@ func (tr *trial) release(f fault, err error) {
 	tr.struck[f.name]++
 	tr.busy[f.target] = f.name == "compaction" // it lasts
 	assert.NoError(tr.T, err, f.name)
+}
+
+// searchTopics looks for the canary in every topic, the state and the replay among them.
+func (tr *trial) searchTopics(v *verdict) {
+	topics, err := tr.admin.ListTopics(tr.T.Context())
+	require.NoError(tr.T, err)
+	for _, name := range topics.Names() {
+		if tr.styled() && strings.HasPrefix(name, tr.Name) {
+			for _, r := range tr.Records(name) {
+				v.checkCanary(name, fmt.Sprintf("%s %s %s", r.Key, r.Value, r.Headers))
+			}
+		}
+	}
 }
 
 // deleteTopics keeps later seeds' brokers quick to restart.

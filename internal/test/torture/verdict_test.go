@@ -27,6 +27,7 @@ const (
 	marked     = "marked"     // a value is reread or unavailable
 	unbalanced = "unbalanced" // the accounts do not add up at a commit LSN
 	unequal    = "unequal"    // a topic does not fold to its table
+	leaked     = "leaked"     // a masked value shows
 	stopped    = "stopped"    // pgcdc exited by itself
 )
 
@@ -36,6 +37,10 @@ type verdict struct {
 	examples []string
 	// checked counts what there was to judge.
 	checked map[string]int
+
+	// These are set if the pipeline has the settings styled.
+	partitionBy []string
+	masks       []audit.Option
 }
 
 func newVerdict() *verdict { return &verdict{broken: map[string]int{}, checked: map[string]int{}} }
@@ -77,7 +82,7 @@ func (v *verdict) judge(r *rig.Rig, l *ledger) {
 		if table == "accounts" {
 			v.checkBalances(events)
 		}
-		differences, err := audit.Compare(r.T.Context(), r.Conn(), table, events)
+		differences, err := audit.Compare(r.T.Context(), r.Conn(), table, events, v.masks...)
 		require.NoError(r.T, err)
 		for _, d := range differences {
 			v.count(unequal, 1, "%s: %s", table, d)
@@ -120,10 +125,17 @@ func (v *verdict) checkReplay(live, replay []audit.Event, end uint64) {
 }
 
 func (v *verdict) checkDelivery(table string, events []audit.Event) {
-	faults := audit.CheckOrder(events)
+	faults := audit.CheckOrder(events, v.partitionBy...)
 	v.count(reordered, faults.Backwards, "%s: %s", table, faults.Example)
 	v.count(duplicated, faults.Duplicated, "%s: %s", table, faults.Example)
 	v.count(corrupt, faults.MissingTombstone+faults.WrongPartition, "%s: %s", table, faults.Example)
+}
+
+func (v *verdict) checkCanary(place, text string) {
+	if v.masks != nil {
+		v.checked["texts without the canary"]++
+		v.count(leaked, strings.Count(text, canary), "in %s", place)
+	}
 }
 
 func number(row audit.Row, column string) int64 {

@@ -11,26 +11,36 @@ import (
 // Every table has the same columns. A stamp belongs to one statement, prior is
 // the stamp that it replaced, and digest vouches for body, which may be large.
 const schema = `
-CREATE TABLE accounts (id bigint PRIMARY KEY, stamp bigint, prior bigint, balance int, body text, digest text);
+CREATE SCHEMA private;
+CREATE FUNCTION private.body(stamp bigint, parts int) RETURNS text IMMUTABLE LANGUAGE sql
+	AS $$ SELECT string_agg(md5(stamp || '/' || g), '') FROM generate_series(1, parts) g $$;
+CREATE TABLE accounts (id bigint PRIMARY KEY, stamp bigint, prior bigint, balance int, body text, digest text,
+	secret text DEFAULT '` + canary + `' || private.body((random() * 1e9)::bigint, CASE WHEN random() < 0.1 THEN 150 ELSE 1 END));
 CREATE TABLE items (LIKE accounts INCLUDING ALL);
 CREATE TABLE emptied (LIKE accounts INCLUDING ALL);
 CREATE TABLE migrated (LIKE accounts INCLUDING ALL);
-CREATE TABLE keyless (LIKE accounts);
+CREATE TABLE keyless (LIKE accounts INCLUDING DEFAULTS);
 ALTER TABLE keyless REPLICA IDENTITY FULL;
 CREATE TABLE compacted (LIKE accounts INCLUDING ALL) PARTITION BY HASH (id);
 CREATE TABLE compacted_0 PARTITION OF compacted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE compacted_1 PARTITION OF compacted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 
-CREATE SCHEMA private;
 CREATE TABLE private.receipts (id bigint PRIMARY KEY);
-CREATE FUNCTION private.body(stamp bigint, parts int) RETURNS text IMMUTABLE LANGUAGE sql
-	AS $$ SELECT string_agg(md5(stamp || '/' || g), '') FROM generate_series(1, parts) g $$;
 
 INSERT INTO accounts (id, stamp, balance) SELECT g, 1, 0 FROM generate_series(0, 299) g;
 INSERT INTO items SELECT g, 1, NULL, 0, b, md5(b) FROM generate_series(0, 299, 2) g, private.body(g, 1 + g % 3 * 100) b;
 INSERT INTO migrated SELECT * FROM items;
 INSERT INTO compacted SELECT * FROM items;
 INSERT INTO keyless (id, stamp) SELECT -g, 1 FROM generate_series(1, 200) g`
+
+const canary = "canary-"
+
+// styled are the settings of every other odd seed.
+const styled = `
+encoding: json
+table:
+  public.*: {mask: {secr*: hash}, partition_by: [id]}
+  keyless: {partition_by: []}`
 
 const keySpace = 300
 

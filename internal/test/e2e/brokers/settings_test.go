@@ -59,18 +59,17 @@ func TestNewGenerationTakesAfterTheLast(t *testing.T) {
 func TestAddedPartitionsAreReportedAndCanBeUsed(t *testing.T) {
 	b := managed(t, createT, `INSERT INTO t SELECT g FROM generate_series(2, 200) g`)
 	b.Start().Sync().Stop()
-	b.create("public-t", 1) // which the name would match as a regular expression
 	_, err := b.admin.UpdatePartitions(t.Context(), 6, b.topic("public.t"))
 	require.NoError(t, err)
 	b.Await("the broker has the partitions", func() bool { return b.partitions("public.t") == 6 })
 
-	b.fix(b.finding("warning", "has 6 partitions, and pgcdc uses only the 3"))
-	b.Start().Sync().Equal("public.t")
+	require.Contains(t, b.finding("warning", "has 6 partitions, and pgcdc uses only the 3").Fix, "set partitions: 6 in its entry")
+	b.Configure(`table: {t: {partitions: 6}}`).Start().Sync().Equal("public.t")
 	used := map[int32]bool{}
-	for _, r := range b.Records(b.topic("public.t")) {
+	for _, r := range b.Records(b.topic("public.t.v2")) {
 		used[r.Partition] = true
 	}
 	require.Len(t, used, 6)
-	require.Equal(t, 1, b.partitions("public-t"))
+	b.Run("schema", "accept", "t")
 	b.requireClean()
 }

@@ -37,7 +37,7 @@ type table struct {
 
 func generate(seed uint64) script {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), labels: []string{"sad", "glad"}}
-	g.script = script{name: fmt.Sprint("seed ", seed), harmless: g.oneIn(4)}
+	g.script = script{name: fmt.Sprint("seed ", seed), harmless: g.oneIn(4), style: []string{"", byName, "", byPattern}[seed%4]}
 	if g.oneIn(3) {
 		g.script.excluded = secretName
 	}

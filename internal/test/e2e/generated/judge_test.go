@@ -66,10 +66,10 @@ func (p *pipeline) judgeTable(c *trial, s source, t *state.Table, reader *audit.
 	if err != nil && !errors.Is(err, audit.ErrNoTopic) {
 		c.fail("unreadable", "%v", err)
 	}
-	if faults := audit.CheckOrder(events); faults != (audit.Faults{}) {
+	if faults := audit.CheckOrder(events, t.History.Latest().Style.PartitionBy...); faults != (audit.Faults{}) {
 		c.fail("delivery", "%s: %s", t.Name, faults.Example)
 	}
-	differences, err := audit.Compare(p.T.Context(), p.conn, t.Name.String(), events, audit.Ignore(append(p.excludedColumns(c, t), p.undecidedColumns(t)...)...))
+	differences, err := audit.Compare(p.T.Context(), p.conn, t.Name.String(), events, audit.Ignore(append(p.excludedColumns(c, t), p.undecidedColumns(c, t)...)...))
 	require.NoError(p.T, err)
 	if len(differences) > 0 {
 		c.fail("unequal", "%s has %d differences, such as %.400s", t.Name, len(differences), differences[0])
@@ -95,6 +95,9 @@ func (c *trial) excuses(problem catalog.Problem, s source) bool {
 	if problem.Kind == catalog.Unsafe {
 		return s.Unsafe || strings.Contains(problem.Cause, "is not the key of") // as an attached table's identity need not be
 	}
+	if strings.Contains(problem.Cause, "partition_by") {
+		return !c.script.harmless // it has another key
+	}
 	aboutSecrets := strings.Contains(problem.Cause, "leave columns out") || strings.Contains(problem.Cause, "key")
 	return problem.Kind == catalog.Misconfigured && aboutSecrets && c.script.excluded != "" && !c.script.harmless
 }
@@ -111,11 +114,11 @@ func (p *pipeline) excludedColumns(c *trial, t *state.Table) []string {
 // undecidedColumns are those that no topic can have yet. One came with a table that took the
 // name, and may be the excluded column of the table before. Or it is generated and not
 // streamed, so that a field of its name is that of a column that was renamed or dropped.
-func (p *pipeline) undecidedColumns(t *state.Table) (names []string) {
+func (p *pipeline) undecidedColumns(trial *trial, t *state.Table) (names []string) {
 	latest := t.History.Latest()
 	swapped := slices.ContainsFunc(t.History, func(v *catalog.Version) bool { return v.Shape.OID != latest.Shape.OID })
 	for _, c := range latest.Shape.Columns {
-		if swapped && len(c.Maybe)+len(c.Former) > 0 && latest.Schema.IndexOf(c.Name) < 0 {
+		if swapped && len(c.Maybe)+len(c.Former) > 0 && (latest.Schema.IndexOf(c.Name) < 0 || trial.script.style != "" && slices.Contains(append(c.Names(), c.Maybe...), trial.script.excluded)) {
 			names = append(names, c.Name)
 		}
 	}

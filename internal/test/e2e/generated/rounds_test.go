@@ -77,11 +77,9 @@ func (p *pipeline) setUp(held bool) {
 			continue
 		}
 		require.NoError(p.T, c.setUp(p.T.Context(), p.conn))
-		if c.script.excluded != "" {
-			p.settings = append(p.settings, fmt.Sprintf("%s.t: {exclude_columns: [%s]}", c.schema, c.script.excluded))
-		}
+		p.settings = append(p.settings, c.entries()...)
 	}
-	p.Configure("table: {" + strings.Join(p.settings, ", ") + "}")
+	p.WithMaskKey(rig.MaskKey).Configure("table: {" + strings.Join(p.settings, ", ") + "}")
 }
 
 // unseenRound has the stream follow each transaction, while no poll does.

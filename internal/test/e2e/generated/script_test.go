@@ -28,11 +28,21 @@ type script struct {
 	name string
 	// excluded is the column that the settings of table t leave out, if any.
 	excluded string
-	setup    []string
-	steps    []step
+	// style is empty, or one of the styles.
+	style string
+	setup []string
+	steps []step
 	// harmless says that no table may be read again after its first copy.
 	harmless bool
 }
+
+// The styles publish JSON, and mask the column instead of leaving it out.
+const (
+	// byName does so for table t, and partitions it by its key's column.
+	byName = "json"
+	// byPattern does so for every table of the case.
+	byPattern = "pattern"
+)
 
 // step is one statement. Neighbors with the same transaction number commit together.
 type step struct {
@@ -71,6 +81,9 @@ func (s script) String() string {
 	lines := []string{"# " + s.name}
 	if s.excluded != "" {
 		lines = append(lines, "exclude: "+s.excluded)
+	}
+	if s.style != "" {
+		lines = append(lines, "style: "+s.style)
 	}
 	for _, sql := range s.setup {
 		lines = append(lines, "setup: "+sql)
@@ -114,6 +127,8 @@ func parse(text string) (script, error) {
 			round = min(round+1, len(schedule))
 		case label == "exclude":
 			s.excluded = rest
+		case label == "style":
+			s.style = rest
 		case label == "setup":
 			s.setup = append(s.setup, rest)
 		default:

@@ -68,6 +68,24 @@ func (c *trial) expand(sql string) string {
 	return keyNames.ReplaceAllString(sql, "${1}_"+c.schema)
 }
 
+// entries are the case's under the setting table.
+func (c *trial) entries() []string {
+	secrets := ""
+	switch column := c.script.excluded; {
+	case column != "" && c.script.style == "":
+		return []string{fmt.Sprintf("%s.t: {exclude_columns: [%s]}", c.schema, column)}
+	case column != "":
+		secrets = fmt.Sprintf(", mask: {%s: hash}", column)
+	}
+	switch c.script.style {
+	case byName:
+		return []string{c.expand("$schema.t: {encoding: json, partition_by: [id]" + secrets + "}")}
+	case byPattern:
+		return []string{c.expand("'$schema*.*': {encoding: json" + secrets + "}")}
+	}
+	return nil
+}
+
 const enter = "SET search_path = $schema, $other; SET lock_timeout = '20s'"
 
 func (c *trial) setUp(ctx context.Context, conn *pgx.Conn) error {

@@ -2,6 +2,9 @@ package audit
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -44,7 +47,30 @@ func Ignore(columns ...string) Option {
 	return func(c *comparison) { c.ignored = append(c.ignored, columns...) }
 }
 
+// Hashed expects some columns under the mask hash, with a key.
+func Hashed(key string, columns ...string) Option {
+	return masked(columns, func(text []byte) string {
+		mac := hmac.New(sha256.New, []byte(key))
+		mac.Write(text)
+		return hex.EncodeToString(mac.Sum(nil))
+	})
+}
+
+// Redacted expects them under the mask redact.
+func Redacted(columns ...string) Option {
+	return masked(columns, func([]byte) string { return "REDACTED" })
+}
+
+func masked(columns []string, mask func([]byte) string) Option {
+	return func(c *comparison) {
+		for _, column := range columns {
+			c.masked[column] = mask
+		}
+	}
+}
+
 type comparison struct {
+	masked map[string]func([]byte) string
 	*table
 	where       string
 	ignored     []string
@@ -59,7 +85,7 @@ type comparison struct {
 // that a record lacks counts as NULL, and a field that the table lacks is
 // ignored. A generated column counts only if some record has it.
 func Compare(ctx context.Context, conn *pgx.Conn, table string, events []Event, options ...Option) ([]Difference, error) {
-	var c comparison
+	c := comparison{masked: map[string]func([]byte) string{}}
 	for _, option := range options {
 		option(&c)
 	}
@@ -70,6 +96,7 @@ func Compare(ctx context.Context, conn *pgx.Conn, table string, events []Event, 
 		if c.table, err = describeTable(ctx, tx, table); err != nil {
 			return err
 		}
+		c.masks = c.masked
 		return c.compare(ctx, events)
 	})
 	if errors.Is(err, errUnreadable) {

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -35,7 +36,7 @@ func (r *Reader) decode(ctx context.Context, record *kgo.Record) (Event, error) 
 	if err != nil {
 		return e, fmt.Errorf("value: %w", err)
 	}
-	e.SchemaID = value.schemaID
+	e.SchemaID, e.texts = value.schemaID, value.texts
 	if value.record.name == "Envelope" {
 		err = e.readEnvelope(value)
 	} else {
@@ -48,9 +49,14 @@ type datum struct {
 	schemaID int
 	record   *node
 	row      Row
+	// texts has the members of the new row, if that is JSON.
+	texts map[string]json.RawMessage
 }
 
 func (r *Reader) unframe(ctx context.Context, framed []byte, inKey bool) (datum, error) {
+	if bytes.HasPrefix(framed, []byte("{")) {
+		return readJSON(framed)
+	}
 	if len(framed) < 5 || framed[0] != 0 {
 		return datum{}, errors.New("it lacks Confluent's framing")
 	}
@@ -140,6 +146,9 @@ func (e *Event) checkImages() error {
 
 func (e *Event) readFlat(flat datum) error {
 	e.After = flat.row
+	if flat.row["__deleted"] == "true" {
+		e.Op, e.Before, e.After = "d", flat.row, nil
+	}
 	if _, ok := e.Headers["pgcdc.schema_version"]; !ok {
 		return errors.New("the flat row lacks the header pgcdc.schema_version")
 	}

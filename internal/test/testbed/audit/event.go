@@ -8,6 +8,7 @@ package audit
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -60,6 +61,8 @@ type Event struct {
 	Exact       map[string]string
 	Reread      []string
 	Unavailable []string
+
+	texts map[string]json.RawMessage
 }
 
 const beforePrefix = "before."

@@ -1,6 +1,10 @@
 package audit
 
-import "github.com/twmb/franz-go/pkg/kgo"
+import (
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
 
 // Faults counts what is wrong with the delivery of a topic's events. The zero
 // value means nothing is.
@@ -13,9 +17,9 @@ type Faults struct {
 	Example string // one of them
 }
 
-// CheckOrder counts the faults of one topic's events.
-func CheckOrder(events []Event) Faults {
-	var checker OrderChecker
+// CheckOrder counts the faults of one topic's events. partitionBy is as in the table's settings.
+func CheckOrder(events []Event, partitionBy ...string) Faults {
+	checker := OrderChecker{partitionBy: partitionBy}
 	for _, e := range events {
 		checker.Add(e)
 	}
@@ -24,6 +28,7 @@ func CheckOrder(events []Event) Faults {
 
 // OrderChecker is CheckOrder for a stream of events. The zero value is ready.
 type OrderChecker struct {
+	partitionBy []string
 	faults      Faults
 	latest      map[int32]Position // by partition
 	seen        map[change]struct{}
@@ -62,7 +67,15 @@ func (c *OrderChecker) Add(e Event) {
 }
 
 func (c *OrderChecker) checkKey(key string, e Event) {
-	if c.partitioner.Partition(&kgo.Record{Key: e.RawKey}, max(e.Partitions, 1)) != int(e.Partition) {
+	hashed := e.RawKey
+	if c.partitionBy != nil {
+		var texts []string
+		for _, column := range c.partitionBy {
+			texts = append(texts, literal(e.Key[column], ","))
+		}
+		hashed = []byte(strings.Join(texts, "\x00"))
+	}
+	if c.partitioner.Partition(&kgo.Record{Key: hashed}, max(e.Partitions, 1)) != int(e.Partition) {
 		c.faults.count(&c.faults.WrongPartition, "wrong partition", e)
 	}
 	if deletion, ok := c.unburied[key]; ok && (!e.Tombstone || e.Position != deletion.Position) {

@@ -41,6 +41,8 @@ type table struct {
 	conn    *pgconn.PgConn
 	from    string // what follows FROM
 	columns []column
+	// masks give what the topic must have for a column's text.
+	masks map[string]func(text []byte) string
 }
 
 type column struct {
@@ -82,14 +84,20 @@ func describeTable(ctx context.Context, tx pgx.Tx, name string) (*table, error) 
 func (t *table) scan(ctx context.Context, where string, visit func(tuple)) error {
 	selected := make([]string, len(t.columns))
 	for i, c := range t.columns {
-		selected[i] = pgx.Identifier{c.Name}.Sanitize() + "::" + c.wireType()
+		selected[i] = pgx.Identifier{c.Name}.Sanitize()
+		if t.masks[c.Name] == nil {
+			selected[i] += "::" + c.wireType()
+		}
 	}
 	sql := fmt.Sprintf("SELECT %s FROM %s WHERE %s", strings.Join(selected, ", "), t.from, cmp.Or(where, "true"))
 	result := t.conn.ExecParams(ctx, sql, nil, nil, nil, nil)
 	var row []byte
 	for result.NextRow() {
 		row = row[:0]
-		for _, text := range result.Values() {
+		for i, text := range result.Values() {
+			if mask := t.masks[t.columns[i].Name]; mask != nil && text != nil {
+				text = []byte(mask(text))
+			}
 			row = appendCell(row, text)
 		}
 		visit(tuple(row))
@@ -117,11 +125,16 @@ func (t *table) print(ctx context.Context, events []Event) ([]tuple, error) {
 
 // printColumn appends one cell to each event's row.
 func (t *table) printColumn(ctx context.Context, c column, events []Event, rows [][]byte) error {
+	if t.masks[c.Name] != nil {
+		c.Type = "text"
+	}
 	literals, exacts := make([]any, len(events)), make([]any, len(events))
 	for i, e := range events {
 		switch value, exact := e.value(c.Name, false); {
 		case exact:
 			exacts[i] = value
+		case e.texts != nil && value != nil:
+			literals[i] = literal(jsonValue(e.texts[c.Name], c.Type), c.Delimiter)
 		case value != nil:
 			literals[i] = literal(value, c.Delimiter)
 		}
