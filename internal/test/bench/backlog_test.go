@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -230,4 +231,22 @@ func BenchmarkTwoPipelines(b *testing.B) {
 	for name, table := range tables {
 		check(r, "^"+name+`\.public\.`+table, series(rows))
 	}
+}
+
+// BenchmarkEncodings has each encoding drain the same WAL in turn.
+func BenchmarkEncodings(b *testing.B) {
+	r := newRig(b)
+	w, encodings := inserts(r, 1_000_000), slices.Repeat([]string{"avro", "json", "json-with-schema"}, rounds)
+	var followers []follower
+	for i, encoding := range encodings {
+		followers = append(followers, follow(r.Set("encoding", encoding), roundName(r, i)))
+	}
+	w.write()
+	results, last := timings{}, mark(r)
+	for i, f := range followers {
+		f.Set("encoding", encodings[i])
+		results.add(encodings[i], w.drain(f, last))
+		f.Run("drop", "--topics", "--yes")
+	}
+	results.report(b, w.want().records)
 }

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -120,14 +121,18 @@ func arrivals(r *rig.Rig, prefix string) func(mark int64) time.Time {
 	}
 }
 
-// keyOf reads a key of one integer: pgcdc's Avro, or Debezium's JSON.
+// keyOf reads a key of one integer: in Avro, or in JSON with or without its schema.
 func keyOf(r *kgo.Record) (id int64) {
 	if len(r.Key) > 5 && r.Key[0] == 0 {
 		id, _ = binary.Varint(r.Key[5:])
 		return id
 	}
 	var fields map[string]int64
-	_ = json.Unmarshal(r.Key, &fields) // a null key counts as 0
+	key := r.Key
+	if _, payload, found := bytes.Cut(key, []byte(`"payload":`)); found {
+		key = payload[:len(payload)-1]
+	}
+	_ = json.Unmarshal(key, &fields) // a null key counts as 0
 	for _, value := range fields {
 		id = value
 	}

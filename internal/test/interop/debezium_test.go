@@ -26,14 +26,14 @@ func TestDebezium(t *testing.T) {
 	s.Start().Sync()
 	c := comparison{source: s, found: map[string]bool{}, ours: newWire(t, s.Name, s.Kafka.Brokers(), s.Listen)}
 	var catchUp, remove func()
-	c.theirs, catchUp, remove = s.startDebezium()
+	c.theirs, catchUp, remove = s.startDebezium(nil)
 	s.change(func() { s.Sync(); catchUp() })
 
 	for _, table := range c.compareTopics() {
 		c.compareTable(table)
 	}
 	var listed []string
-	for _, cells := range tableRows(section(t, "docs/debezium.md", "Every difference")) {
+	for _, cells := range tableRows(section(t, "docs/debezium.md", "With pgcdc's defaults")) {
 		listed = append(listed, strings.Join(cells[:3], " | "))
 	}
 	seen := slices.Sorted(maps.Keys(c.found))
@@ -44,6 +44,7 @@ func TestDebezium(t *testing.T) {
 
 // cutOver takes the steps of the docs, for a consumer that acts on each event.
 func (s *source) cutOver(removeDebezium func()) {
+	s.Run("schema", "accept", "orders") // the renamed column
 	s.Run("check")
 	s.Run("verify")
 	lsn := rig.Query[string](s.Rig, `SELECT pg_current_wal_lsn()::text`)
@@ -70,16 +71,23 @@ func (s *source) cutOver(removeDebezium func()) {
 }
 
 // startDebezium returns when its snapshot has ended. catchUp waits until it has published every commit.
-func (s *source) startDebezium() (topics wire, catchUp, remove func()) {
+// changes are made to the example's settings.
+func (s *source) startDebezium(changes map[string]string) (topics wire, catchUp, remove func()) {
 	registry, err := testbed.StartRegistry()
 	require.NoError(s.T, err)
 	s.T.Cleanup(registry.Stop)
+	s.T.Cleanup(func() {
+		s.Await("Debezium's slot is free for the next test", func() bool {
+			return s.Postgres.Exec(s.Name, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = 'debezium'`) == nil
+		})
+	})
 	connect := startConnect(s.Rig, testbed.DebeziumPostgres, testbed.AvroConverter)
 	host, port, _ := net.SplitHostPort(s.Postgres.Addr())
 	s.SQL(`CREATE TABLE marks (id serial PRIMARY KEY, n int)`)
 	settings := recipe(s.T, "connect/debezium.json", `"db"`, `"`+host+`"`, "5432", port, "cdc", s.Role, "shop", s.Name, "registry:8080", registry.Addr())
 	connector := parseJSON[map[string]string](s.Rig, []byte(settings))
 	connector["database.password"] = testbed.Password
+	maps.Copy(connector, changes)
 	require.NoError(s.T, connect.Create("old", connector))
 
 	await := func(what string, condition func() bool) {

@@ -69,22 +69,68 @@ func TestFlinkOtherLayouts(t *testing.T) {
 	require.ElementsMatch(t, []string{"c 1" + times, "c 2" + times, "c 3" + times, "d 1" + times}, log)
 }
 
+// The table is declared as it would be for Debezium.
+func TestFlinkReadsDebeziumJSON(t *testing.T) {
+	s := &source{Rig: rig.New(t).Set("types", "debezium").Set("decimals", "string").Set("encoding", "json").Configure(`table: {wrapped: {encoding: json-with-schema}}`)}
+	tables, script := []string{"plain", "wrapped"}, ""
+	for _, table := range tables {
+		s.SQL(strings.ReplaceAll(`CREATE TABLE $t (id int PRIMARY KEY, n smallint NOT NULL, total numeric(8, 2), note text, paid bool, weight float8); ALTER TABLE $t REPLICA IDENTITY FULL;
+			INSERT INTO $t SELECT g, g, g / 4.0, 'größe 😀 "' || g, g % 2 = 0, g * 1e7 FROM generate_series(1, 9) g`, "$t", table))
+	}
+	s.Start().Sync()
+	for _, table := range tables {
+		s.SQL(strings.ReplaceAll(`TRUNCATE $t; INSERT INTO $t SELECT g, g, g / 8.0, 'größe 😀 "' || g, NULL, g * 1e7 FROM generate_series(5, 15) g;
+			UPDATE $t SET n = 0, note = NULL WHERE id < 8; DELETE FROM $t WHERE id = 9; UPDATE $t SET id = 100 WHERE id = 10`, "$t", table)).Sync()
+		script += recipe(t, "flink/debezium-json.sql", "shop.public.orders", s.topic(table), "orders", table, "broker1:9092", s.Kafka.Brokers()[0], "'false'", fmt.Sprintf("'%t'", table == "wrapped"))
+		script += strings.ReplaceAll(s.flinkCopy(table), table+"_topic", table)
+	}
+	require.NotContains(t, sqlClient(t, script), "[ERROR]")
+	for _, table := range tables {
+		require.Empty(t, s.differences(table, s.flinkView(table)))
+	}
+}
+
+func TestFlinkOtherStyles(t *testing.T) {
+	s := &source{Rig: rig.New(t).Configure(`table: {json: {encoding: json}, narrow: {types: debezium}, rewritten: {format: flat, flat: {deletes: rewrite, fields: [op]}, tombstones: false}}`)}
+	tables := []string{"json", "narrow", "rewritten"}
+	for _, table := range tables {
+		s.SQL(`CREATE TABLE ` + table + ` (id int PRIMARY KEY, "a b" numeric(5, 2), n smallint, at timestamptz, tags text[])`)
+	}
+	s.Start().Sync()
+	for _, table := range tables {
+		s.SQL(fmt.Sprintf(`INSERT INTO %s SELECT g, 1.5, g, now(), '{a}' FROM generate_series(1, 3) g; DELETE FROM %[1]s WHERE id = 1`, table))
+	}
+	s.Sync()
+	s.runFlink(tables...)
+	for _, table := range tables {
+		require.Empty(t, s.differences(table, s.flinkRows(table)), table)
+	}
+}
+
 func (s *source) flinkTopic(table string) string { return "flink." + s.topic(table) }
 
 // runFlink has Flink's SQL client declare the tables as pgcdc prints them, and copy each by the recipe.
 func (s *source) runFlink(tables ...string) {
+	// The printed SQL leaves credentials to its user, so Flink gets the listener that needs none.
+	for key := range s.Kafka.Settings() {
+		s.Set(key, "")
+	}
+	s.Set("kafka", s.Kafka.Brokers()[0])
+	script := ""
+	for _, table := range tables {
+		script += s.Run("schema", "show", quoted(table), "--as", "flink", "--listen", s.Listen) + s.flinkCopy(table)
+	}
+	require.NotContains(s.T, sqlClient(s.T, script), "[ERROR]")
+}
+
+// flinkCopy makes a topic, and returns the SQL that copies a table there.
+func (s *source) flinkCopy(table string) string {
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.Kafka.Brokers()...))
 	require.NoError(s.T, err)
 	defer client.Close()
-	var script strings.Builder
-	for _, table := range tables {
-		_, err := kadm.NewClient(client).CreateTopic(s.T.Context(), 1, 1, nil, s.flinkTopic(table))
-		require.NoError(s.T, err)
-		script.WriteString(s.Run("schema", "show", quoted(table), "--as", "flink", "--listen", s.Listen))
-		script.WriteString(recipe(s.T, "flink/copy.sql", "flink.orders", s.flinkTopic(table), "orders", table, "broker1:9092", s.Kafka.Brokers()[0]))
-	}
-	log := sqlClient(s.T, script.String())
-	require.NotContains(s.T, log, "[ERROR]")
+	_, err = kadm.NewClient(client).CreateTopic(s.T.Context(), 1, 1, nil, s.flinkTopic(table))
+	require.NoError(s.T, err)
+	return recipe(s.T, "flink/copy.sql", "flink.orders", s.flinkTopic(table), "orders", table, "broker1:9092", s.Kafka.Brokers()[0])
 }
 
 func sqlClient(t testing.TB, script string) (log string) {

@@ -3,6 +3,9 @@
 package interop
 
 import (
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -32,19 +35,34 @@ func startConnect(r *rig.Rig, plugins ...testbed.Plugin) *testbed.Connect {
 
 // The sink runs while the tables change.
 func TestJDBCSink(t *testing.T) {
-	s, warehouse := newSource(t).withPagila(), rig.New(t)
+	s := newSource(t).withPagila()
+	s.judge(consumer{heading: "Kafka Connect", ignoresExact: true, rows: s.throughSink(nil)})
+}
+
+func TestJDBCSinkWithConnectsJSON(t *testing.T) {
+	s := newSource(t).withPagila()
+	// The sink refuses some of Debezium's rarer types, whoever writes them.
+	s.Set("encoding", "json-with-schema").Set("types", "debezium").Configure(`table: {every_type: {types: exact}}`)
+	s.samples = slices.DeleteFunc(s.samples, func(v sample) bool { return v.typeName == "date[]" })
+	s.judge(consumer{heading: "With JSON", ignoresExact: true, rows: s.throughSink(withSchemas)})
+}
+
+// throughSink returns what the sink has made of each table's last topic. changes are made to the example's settings.
+func (s *source) throughSink(changes map[string]string) (rows func(table string) []audit.Row) {
+	warehouse := rig.New(s.T)
 	s.Start().Sync()
 	connect := startConnect(s.Rig, testbed.JDBCSink, testbed.AvroConverter)
-	settings := recipe(t, "connect/jdbc-sink.json", "shop", s.Name, "127.0.0.1:9480", s.Listen,
+	settings := parseJSON[map[string]string](s.Rig, []byte(recipe(s.T, "connect/jdbc-sink.json", "shop", s.Name, "127.0.0.1:9480", s.Listen,
 		"warehouse:5432/dw", warehouse.Postgres.Addr()+"/"+warehouse.Name, "loader", warehouse.Name,
-		`"connection.password": ""`, `"connection.password": "`+testbed.Password+`"`)
-	require.NoError(t, connect.Create("warehouse", parseJSON[map[string]string](s.Rig, []byte(settings))))
+		`"connection.password": ""`, `"connection.password": "`+testbed.Password+`"`)))
+	maps.Copy(settings, changes)
+	settings["consumer.override.metadata.max.age.ms"] = "1000" // to find a table's next topic
+	require.NoError(s.T, connect.Create("warehouse", settings))
 	s.change(func() { s.Sync() })
 	s.awaitSink(connect, "warehouse")
-
-	s.judge(consumer{heading: "Kafka Connect", ignoresExact: true, rows: func(table string) []audit.Row {
-		return textRows(warehouse, s.Name+"_public_"+table)
-	}})
+	return func(table string) []audit.Row {
+		return textRows(warehouse, strings.ReplaceAll(s.topic(table), ".", "_"))
+	}
 }
 
 // awaitSink waits until a sink has committed the last record of every partition.

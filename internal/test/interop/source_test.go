@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"pgcdc/internal/test/rig"
+	"pgcdc/internal/test/testbed"
 	"pgcdc/record"
 )
 
@@ -35,9 +36,9 @@ type sample struct{ column, typeName, value string }
 func (s sample) String() string { return s.typeName + ": " + s.value }
 
 // newSource makes the tables, with the rows that are there before anything is published.
-func newSource(t *testing.T) *source {
+func newSource(t *testing.T, moreTypes ...string) *source {
 	s := &source{Rig: rig.New(t).Set("partitions", "2"), tables: []string{everyType, "orders", "emptied", "readings"}, types: map[string]string{}}
-	s.createEveryType()
+	s.createEveryType(moreTypes)
 	s.SQL(`CREATE TABLE orders (id int PRIMARY KEY, quantity int, total numeric(8, 2), note text, obsolete text, document text);
 		ALTER TABLE orders ALTER document SET STORAGE EXTERNAL;
 		INSERT INTO orders SELECT g, g, g / 4.0, 'note ' || g, 'old', repeat('large ', 500) FROM generate_series(1, 20) g;
@@ -59,11 +60,19 @@ func (s *source) withPagila() *source {
 	return s
 }
 
-func (s *source) createEveryType() {
+func typeLines(t testing.TB, file string) []string {
+	return strings.Split(strings.TrimSpace(readFile(t, "testdata/"+file)), "\n")[1:]
+}
+
+func (s *source) createEveryType(lines []string) {
 	s.Admin(`CREATE EXTENSION hstore; CREATE EXTENSION ltree; CREATE EXTENSION citext`)
+	if slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(line, "gis.") }) {
+		require.NoError(s.T, testbed.InstallPostGIS())
+		s.Admin(`CREATE SCHEMA gis; GRANT USAGE ON SCHEMA gis TO public; CREATE EXTENSION postgis SCHEMA gis`)
+	}
 	s.SQL(`CREATE TYPE mood AS ENUM ('sad', 'c d'); CREATE DOMAIN price AS numeric(6, 2); CREATE DOMAIN integers AS int[];
 		CREATE TYPE pair AS (a int, b text); CREATE DOMAIN labels AS hstore; CREATE TABLE every_type (id int PRIMARY KEY, n int)`)
-	for i, line := range strings.Split(strings.TrimSpace(readFile(s.T, "testdata/values.txt")), "\n")[1:] {
+	for i, line := range append(typeLines(s.T, "values.txt"), lines...) {
 		column := fmt.Sprintf("c%d", i)
 		typeName, values, _ := strings.Cut(line, ": ")
 		s.types[column] = typeName
