@@ -63,7 +63,7 @@ func TestTail(t *testing.T) {
 	assert.Equal(t, `{"id":3}`, string(all[7].Before))
 	assert.Equal(t, r.Name+".public.a.v2", all[8].Topic)
 	assert.Equal(t, `{"id":9007199254740993,"d":"12345678901234567890.1000","nan":"NaN","f":"-Infinity","b":"\\x00ff",`+
-		`"at":"2024-03-10T11:00:00.5Z","doc":"null","list":[1.5,null,"NaN"],"s":"\u001b[2J\n`+strings.Repeat("é", 100)+`"}`, string(all[9].After))
+		`"at":"2024-03-10T11:00:00.5Z","doc":"null","list":[1.5,null,"NaN"],"s":"\u001B[2J\n`+strings.Repeat("é", 100)+`"}`, string(all[9].After))
 	assert.Equal(t, map[string]string{"nan": "NaN"}, all[9].Exact)
 
 	text := r.Run("tail", "odd")

@@ -66,7 +66,7 @@ func TestReaderRefusesWhatBreaksTheFormat(t *testing.T) {
 		return &kgo.Record{Value: envelope(t, `{"name": "v", "type": `+avroType+`}`, `"op": "c", "after": {"v": `+value+`}`)}
 	}
 	for want, record := range map[string]*kgo.Record{
-		"lacks Confluent's framing":    {Value: []byte(`{"id": 1}`)},
+		"lacks Confluent's framing":    {Value: []byte(`id=1`)},
 		"404":                          {Value: []byte{0, 9, 9, 9, 9, 0}},
 		"1 bytes follow":               {Value: append(slices.Clone(good.Value), 0)},
 		"pgcdc.position":               {Key: good.Key},
