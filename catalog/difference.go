@@ -83,6 +83,14 @@ func Classify(earlier History, to *Version) Difference {
 // Refuse makes the difference a breaking one, for a reason outside the versions.
 func (d *Difference) Refuse(reason string) { d.add(Breaking, "", "%s", reason) }
 
+// Absorb makes it one that no consumer notices.
+func (d *Difference) Absorb() {
+	for i := range d.Edits {
+		d.Edits[i].Class, d.Class = Absorbed, Absorbed
+	}
+	d.Compatibility, d.KeyChanged = Full, false
+}
+
 // Move makes it one that calls for another topic.
 func (d *Difference) Move(format string, args ...any) {
 	d.add(Breaking, "", format, args...)

@@ -69,11 +69,14 @@ func (v *Version) Published(i int) *wire.Field {
 }
 
 // Registered reports whether the version has schemas in a registry, which only Avro needs.
-func (v *Version) Registered() bool { return v.Style.Encoding == wire.Avro }
+func (v *Version) Registered() bool { return v.Style.Encoding == wire.Avro && !v.IsOutbox() }
+
+// IsOutbox reports whether its inserts are published as events. Its Topic is then only the template of their topics.
+func (v *Version) IsOutbox() bool { return v.Style.Outbox != nil }
 
 // IsOn reports whether the version's topic has a name, or is a later generation of one that had.
 func (v *Version) IsOn(topic string) bool {
-	return v.Topic == topic || v.Topic == topic+".v"+strconv.Itoa(v.Generation)
+	return !v.IsOutbox() && (v.Topic == topic || v.Topic == topic+".v"+strconv.Itoa(v.Generation))
 }
 
 // Styled reports whether the first release would publish the version in another way.

@@ -32,6 +32,9 @@ const (
 	// Incomplete is a row that lacks a large value, under [Decoder.CompleteOnly].
 	// Call [Decoder.Skip].
 	Incomplete
+	// LooseMessage is a logical message outside any transaction. Its origin has no XID and no
+	// time, and a position that no transaction has.
+	LooseMessage
 )
 
 // Event is a decoded message. It is valid until the next one.
@@ -43,7 +46,7 @@ type Event struct {
 	Relations []*catalog.Relation
 	// Row is the message of Unbound or Incomplete, which a [Binding] can decode later.
 	Row []byte
-	// Prefix and Content are those of a Message.
+	// Prefix and Content are those of a Message or a LooseMessage.
 	Prefix, Content string
 }
 

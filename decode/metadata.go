@@ -117,8 +117,14 @@ func (d *Decoder) message(r *reader) error {
 	if err := checkSize(size, prefixAt+lengthBytes+len(m.Content), m.Prefix); err != nil {
 		return err
 	}
-	if m.Transactional && d.open {
-		d.event.Kind, d.event.Prefix, d.event.Content = Message, m.Prefix, string(m.Content)
+	if m.Transactional != d.open {
+		return nil
+	}
+	d.event.Kind, d.event.Prefix, d.event.Content = Message, m.Prefix, string(m.Content)
+	if end := record.LSN(m.LSN); !m.Transactional {
+		// The next record, which may be a commit, starts at the LSN that Postgres gives.
+		d.event.Kind, d.event.Origin = LooseMessage, record.Origin{Position: record.Position{Commit: end - 1}, LSN: end}
+		d.Idle(end)
 	}
 	return nil
 }

@@ -37,15 +37,21 @@ func NewBinding(r *catalog.Relation, target *Target) (*Binding, error) {
 	return &Binding{target: target, fields: fields}, err
 }
 
+// OpOf is the operation of an [Event.Row].
+func OpOf(message []byte) record.Op {
+	switch message[0] {
+	case 'I':
+		return record.Create
+	case 'D':
+		return record.Delete
+	}
+	return record.Update
+}
+
 // Change decodes an [Event.Row] into the memory of a batch that the target has prepared.
 func (bound *Binding) Change(b *record.Batch, at record.Origin, message []byte) (record.Change, error) {
-	r, c := reader{data: message}, record.Change{Origin: at, Op: record.Update}
-	switch r.byte() {
-	case 'I':
-		c.Op = record.Create
-	case 'D':
-		c.Op = record.Delete
-	}
+	r, c := reader{data: message}, record.Change{Origin: at, Op: OpOf(message)}
+	r.byte()
 	r.uint32() // the relation
 	if _, err := bound.images(b, &r, &c); err != nil {
 		return c, fmt.Errorf("row at LSN %s: %w", at.LSN, err)

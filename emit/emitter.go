@@ -24,6 +24,8 @@ type Emitter struct {
 	encoder
 	headers    []kafka.Header
 	headerText []byte
+	// counter is that of the change being published, if it is counted.
+	counter *int64
 }
 
 // encoder has the memory in which one record is encoded.

@@ -55,18 +55,30 @@ func keyHeader(name string, f *codec.Format, row record.Row) kafka.Header {
 
 // flatHeaders are for the value that has just been encoded, and valid until the next.
 func (e *Emitter) flatHeaders(r *Route, c *record.Change) []kafka.Header {
-	e.headers, e.headerText = e.headers[:0], e.headerText[:0]
-	add := func(name string, text []byte) {
-		e.headers, e.headerText = append(e.headers, kafka.Header{Key: name, Value: text[len(e.headerText):]}), text
-	}
-	add(headerPosition, c.Position.Append(e.headerText))
-	add(headerVersion, strconv.AppendInt(e.headerText, int64(r.Format.Source.Version), 10))
-	add(headerOp, append(e.headerText, byte(c.Op)))
-	add(headerTime, strconv.AppendInt(e.headerText, c.CommitTime, 10))
+	e.resetHeaders()
+	e.addHeader(headerPosition, c.Position.Append(e.headerText))
+	e.addHeader(headerVersion, strconv.AppendInt(e.headerText, int64(r.Format.Source.Version), 10))
+	e.addHeader(headerOp, append(e.headerText, byte(c.Op)))
+	e.addHeader(headerTime, strconv.AppendInt(e.headerText, c.CommitTime, 10))
 	if r.Signed {
-		add(headerPipeline, append(e.headerText, r.Format.Source.Pipeline...))
+		e.addHeader(headerPipeline, append(e.headerText, r.Format.Source.Pipeline...))
 	}
 	return markerHeaders(e.headers, e.Markers())
+}
+
+func (e *Emitter) resetHeaders() { e.headers, e.headerText = e.headers[:0], e.headerText[:0] }
+
+// addHeader takes headerText with the header's value appended.
+func (e *Emitter) addHeader(name string, text []byte) {
+	e.headers, e.headerText = append(e.headers, kafka.Header{Key: name, Value: text[len(e.headerText):]}), text
+}
+
+// addOrigin adds the headers by which a log is searched. A message outside a transaction has no time.
+func (e *Emitter) addOrigin(at record.Origin) {
+	e.addHeader(headerPosition, at.Position.Append(e.headerText))
+	if at.CommitTime != 0 {
+		e.addHeader(headerTime, strconv.AppendInt(e.headerText, at.CommitTime, 10))
+	}
 }
 
 func markerHeaders(headers []kafka.Header, m codec.Markers) []kafka.Header {

@@ -12,18 +12,32 @@ import (
 // Publish adds changes to the open transaction. They must have the format's schema.
 // Its error is a [*RowError].
 func (e *Emitter) Publish(r *Route, changes []record.Change) error {
+	return e.PublishCounted(r, changes, nil)
+}
+
+// PublishCounted is [Emitter.Publish] with each record's place in its transaction, unless tally is nil.
+func (e *Emitter) PublishCounted(r *Route, changes []record.Change, tally Tally) error {
 	now := time.Now().UnixMicro()
 	for i := range changes {
-		if err := e.publish(r, &changes[i], now); err != nil {
-			err.Table, err.Position = r.Table, changes[i].Position
+		c := &changes[i]
+		if i == 0 || c.Position.Commit != changes[i-1].Position.Commit {
+			e.count(tally, c.Origin, r.collection())
+		}
+		if err := e.publish(r, c, now); err != nil {
+			err.Table, err.Position = r.Table, c.Position
 			return err
 		}
 	}
+	e.release()
+	return nil
+}
+
+// release keeps a huge record from pinning its memory.
+func (e *Emitter) release() {
 	e.Release()
 	if cap(e.value) > transactionBytes {
 		e.value = nil
 	}
-	return nil
 }
 
 func (e *Emitter) publish(r *Route, c *record.Change, now int64) *RowError {
@@ -75,6 +89,7 @@ func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka
 	l := r.Format.Layout
 	hasRecord := c.Op != record.Delete || !l.Flat || l.RewritesDeletes
 	if hasRecord {
+		e.Order = e.nextOrder()
 		if err := e.encode(r, c, now); err != nil {
 			return err
 		}
@@ -87,6 +102,7 @@ func (e *Emitter) append(r *Route, c *record.Change, now int64, headers ...kafka
 		e.value = c.Position.Append(e.value[:0])
 		e.open.Append(r.Topic, partition, key, nil, kafka.Header{Key: headerPosition, Value: e.value})
 	}
+	e.counted()
 	return nil
 }
 

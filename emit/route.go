@@ -19,6 +19,16 @@ type Route struct {
 	OmitOversized bool
 	// Signed has flat rows name their pipeline, as envelopes do.
 	Signed bool
+
+	collectionName string
+}
+
+// collection is the table's name among the counts of a transaction.
+func (r *Route) collection() string {
+	if r.collectionName == "" {
+		r.collectionName = r.Table.Schema + "." + r.Table.Name
+	}
+	return r.collectionName
 }
 
 // NewFormat makes the format of a spec, in its encoding. Only Avro has the ids of schemas.

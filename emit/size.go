@@ -73,8 +73,7 @@ func oversized(r *Route, c *record.Change, size int, tooWide bool) *RowError {
 		return &RowError{Cause: fmt.Sprintf("%s is %s, and the limit is %s", row, humanize.IBytes(uint64(size)), humanize.IBytes(MaxRowBytes)), Fix: FixByOmitting}
 	}
 	return &RowError{
-		Cause: fmt.Sprintf("%s makes a record of %s, and topic %s takes %s",
-			row, humanize.IBytes(uint64(size)), r.Topic.Name, humanize.IBytes(uint64(r.Topic.MaxMessageBytes))),
-		Fix: "raise the topic's max.message.bytes, or " + FixByOmitting,
+		Cause: tooLarge(row, size, r.Topic).Error(),
+		Fix:   "raise the topic's max.message.bytes, or " + FixByOmitting,
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/command/schema"
 	"pgcdc/internal/command/screen"
 	"pgcdc/internal/store/pointintime"
@@ -86,6 +87,9 @@ columns. It never holds a password.`,
 				if v, err = schema.At(t.History, when); err != nil {
 					return err
 				}
+			}
+			if v.IsOutbox() && as != "" {
+				return choose.NotForOutbox(t.Name)
 			}
 			text, err := schema.Show(e.cfg, s, v, form)
 			if err != nil {

@@ -21,6 +21,7 @@ func init() {
 		Long: `Seek moves a stopped consumer group, in every partition of the pipeline's topics, to
 the first transaction that committed at or after an LSN or a time. It needs only Kafka.
 
+With tables, it moves only their topics; name those of messages and transactions too, if it reads them.
 It refuses a group with running consumers, and a point whose history is no longer retained.`,
 		Example: `  pgcdc seek --group billing --lsn 16/B374D848
   pgcdc seek --group billing --lsn 2h --dry-run`,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/command/progress"
 	"pgcdc/internal/store/requests"
 )
@@ -24,6 +25,9 @@ the progress and waits for the end; if it is interrupted, the snapshot goes on.`
 			_, t, err := e.namedTable()
 			if err != nil {
 				return err
+			}
+			if t.IsOutbox() {
+				return choose.NotForOutbox(t.Name)
 			}
 			client, err := e.pipelineClient()
 			if err != nil {

@@ -26,7 +26,8 @@ the current end, in the order of their positions. It needs only Kafka.
 Long values are shortened, unless --json is given. In JSON, integers and floats are
 numbers with all their digits, and whatever JSON cannot hold exactly is a string
 that Postgres reads back: decimals, NaN, times, documents, and bytes as \x00ff.
-A delete and its tombstone are shown as one change.`,
+A delete and its tombstone are shown as one change.
+Events, messages and transactions are shown too. To see only some, name their topics.`,
 		Example: `  pgcdc tail orders
   pgcdc tail --from 15m --follow
   pgcdc tail 'sales.*' --from 16/B374D848 --json | jq .after`,

@@ -43,8 +43,10 @@ func (r *reader) afterRelease(e *codec.Envelope) (pipeline []byte) {
 	e.CommitTime, _, _, _ = r.optionalLong(), r.optionalLong(), r.bytes(), r.bytes()
 	e.XID, e.LSN, _ = uint32(r.optionalLong()), record.LSN(r.optionalLong()), r.optionalLong()
 	e.Position, e.Version = record.Position{Commit: record.LSN(r.long()), Ordinal: r.long()}, int(r.long())
-	hasTransaction := r.optional()
-	r.require(e.Op.UnmarshalText(r.bytes()) == nil && !hasTransaction)
+	if r.optional() { // the transaction
+		_, _, _ = r.bytes(), r.long(), r.long()
+	}
+	r.require(e.Op.UnmarshalText(r.bytes()) == nil)
 	_, _, _ = r.optionalLong(), r.optionalLong(), r.optionalLong()
 	e.Markers = r.markers()
 	return pipeline

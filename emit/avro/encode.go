@@ -63,7 +63,7 @@ func (c *Codec) AppendValue(dst []byte, e *codec.Envelope) []byte {
 		}
 	}
 	dst = c.appendSource(dst, e)
-	dst = append(dst, null, 2, byte(e.Op)) // no transaction block; a string of one letter
+	dst = append(appendTransaction(dst, e), 2, byte(e.Op)) // a string of one letter
 	dst = appendLong(append(dst, present), e.Now/1000)
 	dst = appendLong(append(dst, present), e.Now)
 	dst = appendLong(append(dst, present), e.Now*1000)
@@ -72,6 +72,14 @@ func (c *Codec) AppendValue(dst []byte, e *codec.Envelope) []byte {
 	}
 	dst = appendBlock(dst, slices.Sorted(maps.Keys(e.Exact)), e.Exact)
 	return appendBlock(appendBlock(dst, e.Reread, nil), e.Unavailable, nil)
+}
+
+func appendTransaction(dst []byte, e *codec.Envelope) []byte {
+	if e.Order == 0 {
+		return append(dst, null)
+	}
+	var id [32]byte
+	return appendLong(appendLong(appendText(append(dst, present), codec.AppendTransactionID(id[:0], &e.Origin)), e.TotalOrder()), e.Order)
 }
 
 const noMarkers = "\x00\x00\x00"

@@ -43,11 +43,18 @@ type Envelope struct {
 	// Before and After have a value for each of the layout's fields. They are nil for no row.
 	Before, After []record.Cell
 	Markers
+	// Order counts the records that its transaction has in its table, from 1. With 0 it is in no transaction.
+	// It is only written.
+	Order int64
 	// Now is the time of publishing, in microseconds. It is only written.
 	Now int64
 	// Version is the table's. It is only read.
 	Version int
 }
+
+// TotalOrder is its change's place in the transaction, from 1. It does not count records, since
+// those of a lagging table are not known yet when later ones are published.
+func (e *Envelope) TotalOrder() int64 { return e.Position.Ordinal + 1 }
 
 // Snapshot is the envelope's field source.snapshot.
 func (e *Envelope) Snapshot() string {

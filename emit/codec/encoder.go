@@ -11,6 +11,10 @@ import (
 // Encoder has the memory in which one record is made, so that a steady stream allocates
 // nothing. The zero value is ready, and is for one goroutine.
 type Encoder struct {
+	// Order is given to the next envelopes.
+	Order int64
+
+	lists    []byte
 	scratch  wire.Scratch
 	values   []record.Cell
 	envelope Envelope
@@ -27,6 +31,9 @@ func (e *Encoder) reset() {
 func (e *Encoder) Release() {
 	e.reset()
 	clear(e.values[:cap(e.values)])
+	if e.lists = e.lists[:0]; cap(e.lists) > 1<<20 {
+		e.lists = nil
+	}
 }
 
 // AppendKey appends a row's key. The format must have one.
@@ -50,7 +57,7 @@ func (e *Encoder) AppendKey(dst []byte, f *Format, row record.Row) ([]byte, erro
 func (e *Encoder) AppendValue(dst []byte, f *Format, c *record.Change, now int64) (_ []byte, err error) {
 	e.reset()
 	out := &e.envelope
-	*out = Envelope{Origin: c.Origin, Op: c.Op, Now: now}
+	*out = Envelope{Origin: c.Origin, Op: c.Op, Now: now, Order: e.Order}
 	if f.Layout.Flat {
 		_, err = e.addRow(f, c.Row(), "", c.KeyOnly && !c.After.Exists())
 		for _, get := range f.Layout.added {

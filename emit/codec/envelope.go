@@ -50,7 +50,12 @@ var (
 		long("ts_ns", optional, func(e *Envelope) int64 { return e.CommitTime * 1000 }),
 		text("schema", required, func(s *Source, _ *Envelope) string { return s.Table.Schema }),
 		text("table", required, func(s *Source, _ *Envelope) string { return s.Table.Name }),
-		long("txId", optional, func(e *Envelope) int64 { return int64(e.XID) }),
+		{wire.Member{Name: "txId", Type: wire.Type{Kind: wire.Int64}.OrNull()}, func(_ *Source, e *Envelope) record.Cell {
+			if e.XID == 0 {
+				return record.NullCell()
+			}
+			return record.IntCell(int64(e.XID))
+		}},
 		long("lsn", optional, func(e *Envelope) int64 { return int64(e.LSN) }),
 		null("xmin", wire.Int64),
 		long("commit_lsn", required, func(e *Envelope) int64 { return int64(e.Position.Commit) }),
@@ -80,15 +85,11 @@ func members(fields []envelopeField) (list []wire.Member) {
 
 // AfterRows lists the envelope's fields that follow before and after.
 func AfterRows() []wire.Member {
-	name, count := wire.Type{Kind: wire.String}, wire.Type{Kind: wire.Int64}
-	names := wire.Type{Kind: wire.Array, Items: &name}.OrNull()
+	names := wire.Type{Kind: wire.Array, Items: &textType}.OrNull()
 	return slices.Concat([]wire.Member{
-		{Name: "source", Type: wire.Type{Kind: wire.Struct, Name: "io.debezium.connector.postgresql.Source", Members: members(sourceFields)}},
-		{Name: "transaction", Type: wire.Type{Kind: wire.Struct, Name: "event.block", Optional: true, Members: []wire.Member{
-			{Name: "id", Type: name}, {Name: "total_order", Type: count}, {Name: "data_collection_order", Type: count},
-		}}},
+		{Name: "source", Type: sourceType}, {Name: "transaction", Type: blockType},
 	}, members(ownFields), []wire.Member{
-		{Name: "exact", Type: wire.Type{Kind: wire.Map, Items: &name}.OrNull()}, {Name: "reread", Type: names}, {Name: "unavailable", Type: names},
+		{Name: "exact", Type: wire.Type{Kind: wire.Map, Items: &textType}.OrNull()}, {Name: "reread", Type: names}, {Name: "unavailable", Type: names},
 	})
 }
 

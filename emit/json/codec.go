@@ -38,7 +38,7 @@ func New(l *codec.Layout, s codec.Source) *Codec {
 		sourceHead: fmt.Sprintf(`,"source":{"version":%s%s%s,"ts_ms":`, quote(s.Release), beforePipeline, quote(s.Pipeline)),
 		database:   fmt.Sprintf(`","db":%s,"sequence":null,"ts_us":`, quote(s.Database)),
 		table:      fmt.Sprintf(`,"schema":%s,"table":%s,"txId":`, quote(s.Table.Schema), quote(s.Table.Name)),
-		sourceTail: fmt.Sprintf(`%s%d},"transaction":null,"op":"`, beforeVersion, s.Version),
+		sourceTail: fmt.Sprintf(`%s%d},"transaction":`, beforeVersion, s.Version),
 	}
 	if l.Encoding == wire.JSONWithSchema {
 		key, value := Schemas(l)

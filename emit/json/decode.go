@@ -22,7 +22,7 @@ func (c *Codec) ReadKey(key []byte) ([]record.Cell, error) {
 
 // ReadValue implements [codec.Codec].
 func (c *Codec) ReadValue(value []byte) (e codec.Envelope, err error) {
-	r := c.payload(value)
+	r := newPayloadReader(value, c.value.head)
 	if c.Flat {
 		e.After = r.row(&c.value)
 		r.require(e.After != nil)
@@ -37,10 +37,10 @@ func (c *Codec) ReadValue(value []byte) (e codec.Envelope, err error) {
 	return e, r.finish(c.value.tail)
 }
 
-// payload does not insist on the text of a value's schema, which a later release may add to.
-func (c *Codec) payload(value []byte) reader {
+// newPayloadReader does not insist on the text of a value's schema, which a later release may add to.
+func newPayloadReader(value []byte, head string) reader {
 	r := reader{data: value}
-	if !r.skip(c.value.head) {
+	if !r.skip(head) {
 		r.after(beforeSchema)
 		r.expect(beforePayload)
 	}
@@ -111,7 +111,7 @@ func Publisher(value []byte) (pipeline string, ok bool) {
 
 // Digest implements [codec.Codec].
 func (c *Codec) Digest(value []byte, seeds []uint64) (sum uint64, hasRow bool, _ codec.Markers, _ error) {
-	r, e := c.payload(value), codec.Envelope{}
+	r, e := newPayloadReader(value, c.value.head), codec.Envelope{}
 	if !c.Flat {
 		r.after(`{"before":`)
 		r.expect(`,"after":`)

@@ -37,13 +37,22 @@ func (c *Codec) AppendValue(dst []byte, e *codec.Envelope) []byte {
 	dst = strconv.AppendInt(append(dst, `,"lsn":`...), int64(e.LSN), 10)
 	dst = strconv.AppendInt(append(dst, `,"xmin":null,"commit_lsn":`...), int64(e.Position.Commit), 10)
 	dst = strconv.AppendInt(append(dst, `,"ordinal":`...), e.Position.Ordinal, 10)
-	dst = append(append(dst, c.sourceTail...), byte(e.Op))
+	dst = append(append(appendTransaction(append(dst, c.sourceTail...), e), `,"op":"`...), byte(e.Op))
 
 	millis, micros, thousands = timesOf(digits[:0], e.Now)
 	dst = append(append(dst, `","ts_ms":`...), millis...)
 	dst = append(append(dst, `,"ts_us":`...), micros...)
 	dst = append(append(append(dst, `,"ts_ns":`...), micros...), thousands...)
 	return append(appendMarkers(dst, &e.Markers), d.tail...)
+}
+
+func appendTransaction(dst []byte, e *codec.Envelope) []byte {
+	if e.Order == 0 {
+		return append(dst, "null"...)
+	}
+	dst = codec.AppendTransactionID(append(dst, `{"id":"`...), &e.Origin)
+	dst = strconv.AppendInt(append(dst, `","total_order":`...), e.TotalOrder(), 10)
+	return append(strconv.AppendInt(append(dst, `,"data_collection_order":`...), e.Order, 10), '}')
 }
 
 // timesOf formats a time once for its three units. thousands makes nanoseconds of micros.

@@ -26,6 +26,8 @@ var (
 	ErrTooFewBrokers = errors.New("there are fewer brokers than replicas")
 	// ErrTopicRefused means that the cluster does not allow a topic, its name or its settings.
 	ErrTopicRefused = errors.New("the topic is refused")
+	// ErrTopicName is that, if the name is illegal or too like another topic's.
+	ErrTopicName = errors.New("the topic's name is refused")
 	// ErrGroupLive means that a consumer group has members.
 	ErrGroupLive = errors.New("the group has running consumers")
 
@@ -51,7 +53,9 @@ func (r *refusal) Is(target error) bool {
 		return target == ErrFenced
 	case kafkago.InvalidReplicationFactor:
 		return target == ErrTooFewBrokers
-	case kafkago.TopicAuthorizationFailed, kafkago.InvalidTopic, kafkago.InvalidConfiguration, kafkago.PolicyViolation:
+	case kafkago.InvalidTopic:
+		return target == ErrTopicRefused || target == ErrTopicName
+	case kafkago.TopicAuthorizationFailed, kafkago.InvalidConfiguration, kafkago.PolicyViolation:
 		return target == ErrTopicRefused
 	default:
 		return false

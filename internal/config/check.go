@@ -48,6 +48,7 @@ func (c *Config) check(p *place) {
 	c.checkRegistry(p)
 	c.checkTables(p.at("table"))
 	c.checkFlatIsUsed(p)
+	c.checkMessages(p.at("messages"))
 }
 
 func (c *Config) checkName(p *place) {

@@ -38,6 +38,11 @@ func (c *Config) checkTables(section *place) {
 		c.checkMask(p.at("mask"), c.Table[name].Mask)
 	}
 	slices.SortStableFunc(c.wildcards, func(a, b Pattern) int { return a.specificity() - b.specificity() })
+	for name, p := range seen {
+		if t := c.For(name); t.Poll != nil && t.Outbox != nil {
+			p.at("poll").fail(fault.Advise(errors.New("an outbox cannot be polled, since that would miss events"), "keep poll or outbox"))
+		}
+	}
 }
 
 // checkOutput is for the settings that both the pipeline and a table have.
@@ -102,6 +107,9 @@ func (t Table) check(p *place) {
 	}
 	for i, sink := range t.Sinks {
 		sink.check(p.at("sinks").item(i))
+	}
+	if t.Outbox != nil {
+		t.Outbox.check(p.at("outbox"))
 	}
 	if t.Poll != nil {
 		need(p.at("poll").at("cursor"), t.Poll.Cursor != "", "the column that grows with each change, such as updated_at")

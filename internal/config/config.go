@@ -59,6 +59,9 @@ type Config struct {
 	Tables   []Pattern `yaml:"tables" help:"the tables to publish, such as public.*"`
 	Exclude  []Pattern `yaml:"exclude" help:"tables to leave out"`
 
+	Messages     []string `yaml:"messages" help:"prefixes of logical messages to publish, such as billing.*"`
+	Transactions bool     `yaml:"transactions" help:"publish the BEGIN and END of each transaction"`
+
 	Registry    string `yaml:"registry" help:"a schema registry's URL, instead of the built-in one"`
 	Listen      string `yaml:"listen" help:"the address of health, metrics and the built-in registry, or off"`
 	Publication string `yaml:"publication" help:"an existing publication to use, instead of pgcdc's own"`

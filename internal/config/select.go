@@ -45,6 +45,9 @@ func (c *Config) For(t record.Table) Table {
 	own := c.entry(t)
 	settings.lenient = slices.DeleteFunc(settings.NamedColumns(), func(name string) bool { return slices.Contains(own.NamedColumns(), name) })
 	overlay(reflect.ValueOf(&settings).Elem(), reflect.ValueOf(own))
+	if settings.Outbox != nil && settings.Snapshot.Initial == &c.Snapshot.Initial {
+		settings.Snapshot.Initial = new(false) // old events are sent only if an entry asks for that
+	}
 	return settings
 }
 

@@ -29,6 +29,7 @@ type Table struct {
 	Snapshot TableSnapshot `yaml:"snapshot"`
 	Sinks    []Sink        `yaml:"sinks"`
 	Poll     *Poll         `yaml:"poll"`
+	Outbox   *Outbox       `yaml:"outbox"`
 
 	lenient []string
 }

@@ -34,7 +34,8 @@
 //
 // The loop does no query, sleep or read of a topic. A table that needs one waits in its lane
 // while other tables go on. The checkpoint then lists the table as lagging, and the
-// acknowledgement stays at the lane's first entry. Package lane has the rules.
+// acknowledgement stays at the lane's first entry. So it does for rows whose table is not
+// known yet. Package lane has the rules.
 //
 // # Why no missed change stays missed
 //

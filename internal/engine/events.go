@@ -79,7 +79,7 @@ func (l *loop) handle(e event) error {
 		e.reply <- topicsInUse{l.topics.IDs(), l.tables.Refusals()}
 	case topicDeleted:
 		// The next session makes a topic that is in use again, and fills it.
-		if slices.Contains(topics.Own(l.name), e.topic) || l.tables.WritesTo(e.topic) {
+		if slices.Contains(topics.Own(l.name), e.topic) || l.tables.WritesTo(e.topic) || l.writer.State().Logs[e.topic] != nil {
 			return fmt.Errorf("topic %s has been deleted", e.topic)
 		}
 		l.topics.Remove(e.topic)

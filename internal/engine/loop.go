@@ -40,6 +40,7 @@ type loop struct {
 	events  chan event
 
 	router    *router
+	messenger *messenger
 	lanes     *lane.Set
 	tables    *table.Set
 	writer    *commit.Writer
@@ -60,7 +61,7 @@ func (l *loop) run(ctx, stop context.Context) error {
 	defer ticker.Stop()
 	for {
 		blocks, turn := l.stream.Blocks(), (<-chan struct{})(nil)
-		if l.lanes.Full() != nil {
+		if l.heldBack() != nil {
 			blocks = nil
 		}
 		if l.lanes.Queued() && l.hasRoom() {
@@ -100,6 +101,17 @@ func (l *loop) run(ctx, stop context.Context) error {
 	}
 }
 
+var errOverdue = errors.New("too many transactions wait for a lagging table before they can have their END")
+
+// heldBack is why no more of the stream is taken for now, or nil.
+func (l *loop) heldBack() error {
+	// After a restart the lanes are idle, and the rows that the ENDs wait for have yet to be read again.
+	if l.writer.Overdue() && !l.tables.NeedStream() && (!l.lanes.Idle() || l.writer.OwesEnds()) {
+		return errOverdue
+	}
+	return l.lanes.Full()
+}
+
 // advance runs the lanes, and begins a commit if one is due.
 func (l *loop) advance() error {
 	size := l.writer.Size()
@@ -134,8 +146,8 @@ func (l *loop) reportLag(now time.Time) {
 	if l.lanes.Idle() && len(c.Behind) == 0 && c.Slowed == "" || now.Sub(l.reported) < every {
 		return
 	}
-	if full := l.lanes.Full(); full != nil {
-		slowed = fault.OneLine(full)
+	if cause := l.heldBack(); cause != nil {
+		slowed = fault.OneLine(cause)
 	}
 	if c.Slowed != slowed || !slices.Equal(c.Behind, l.tables.Lagging(l.writer.Next())) {
 		l.writer.RequestCommit()
@@ -202,14 +214,20 @@ func (l *loop) apply(event *decode.Event) error {
 	case decode.Truncate:
 		return l.router.truncate(event.Relations, at)
 	case decode.Message:
-		l.applyMessage(event.Prefix, event.Content, at)
+		l.applyWatermark(event.Prefix, event.Content, at)
+		return l.messenger.take(event.Prefix, event.Content, at)
+	case decode.LooseMessage:
+		if err := l.writer.Pass(at.Position.Commit); err != nil {
+			return err
+		}
+		return l.messenger.take(event.Prefix, event.Content, at)
 	case decode.Nothing:
 	}
 	return nil
 }
 
-// applyMessage applies what a watermark stands for, and ignores any other message.
-func (l *loop) applyMessage(prefix, content string, at record.Origin) {
+// applyWatermark applies what a watermark stands for, and ignores any other message.
+func (l *loop) applyWatermark(prefix, content string, at record.Origin) {
 	if prefix == postgres.WatermarkPrefix && content == postgres.Nudge {
 		l.writer.RequestCommit()
 	}

@@ -158,7 +158,7 @@ func (r *router) presentOwner(relation *catalog.Relation, isNew bool, at record.
 			named = t
 		case isNew:
 			// Its later rows go to the other name, so it is in doubt should it come back.
-			t.Doubt("it had another name for a while", at)
+			t.Doubt(table.Renamed, at)
 		case r.state.Tables[t.Name()].Fingerprint != nil:
 			return t, false, nil
 		}

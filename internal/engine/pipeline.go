@@ -29,14 +29,15 @@ type Options struct {
 
 // Pipeline is what outlives the sessions of a run.
 type Pipeline struct {
-	cfg       *config.Config
-	release   string
-	states    *state.Reader
-	schemas   *schemas.Registrar
-	metrics   *meters
-	preflight preflight
-	gap       gapRecovery
-	silence   silence
+	cfg           *config.Config
+	release       string
+	states        *state.Reader
+	schemas       *schemas.Registrar
+	metrics       *meters
+	preflight     preflight
+	gap           gapRecovery
+	silence       silence
+	notedPrefixes map[string]bool
 	// phase holds the present session's sessionPhase, for the guard of writes.
 	phase atomic.Uint32
 }
@@ -49,7 +50,7 @@ func New(cfg *config.Config, options Options) (*Pipeline, error) {
 	}
 	p := &Pipeline{
 		cfg: cfg, release: options.Release, states: state.NewReader(cfg.Name), schemas: registrar,
-		metrics: newMeters(), preflight: preflight{check: options.Preflight},
+		metrics: newMeters(), notedPrefixes: map[string]bool{}, preflight: preflight{check: options.Preflight},
 	}
 	if options.Recover {
 		p.gap.phase = recoveryAllowed

@@ -240,6 +240,9 @@ func (r *recovery) resume(ctx context.Context, server slot.Server, from record.L
 		return fmt.Errorf("the state of pipeline %s changed during recovery", r.cfg.Name)
 	}
 	if st.Source.Starting {
+		if c := st.Checkpoint; c.Next.Commit != 0 && len(topics.LogKinds(r.cfg)) > 0 {
+			slog.Error("the messages and transactions of the gap are missing", "from", c.Resume().Commit, "since", c.Time, "to", info.Confirmed)
+		}
 		r.writer.BeginAt(info.Confirmed)
 	}
 	if err := st.SlotAhead(r.cfg.Slot(), info); err != nil {

@@ -59,6 +59,7 @@ func newRouter(cfg *config.Config, db *postgres.DB, decoder *decode.Decoder, tab
 		placed: map[uint32]placement{}, met: map[uint32]*catalog.Relation{}, queued: map[uint32]bool{}, held: map[*catalog.Relation]bool{},
 	}
 	r.lane = lanes.NewLane("", r.takeQueued)
+	tables.Unplaced = r.lane
 	return r
 }
 

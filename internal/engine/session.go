@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pgcdc/decode"
+	"pgcdc/emit"
 	"pgcdc/internal/engine/backfill"
 	"pgcdc/internal/engine/lane"
 	"pgcdc/internal/engine/table"
@@ -104,9 +105,15 @@ func (p *Pipeline) newLoop(ctx context.Context, h *held, indexes *keyindex.Store
 			endAtStart: h.server.End, silence: &p.silence, metrics: p.metrics,
 		},
 	}
+	logs, err := p.openLogs(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	h.writer.CountTransactions(logs[emit.Transactions])
+	l.messenger = &messenger{cfg: p.cfg, writer: h.writer, log: logs[emit.Messages], noted: p.notedPrefixes}
 	l.tables, err = table.Load(ctx, table.Env{
 		Config: p.cfg, Release: p.release, Recovered: p.gap.phase == recoveryDone,
-		ForgetsAttachments: h.db.ServerVersion < 15, Decoder: l.decoder, Writer: h.writer, Kafka: h.kafka, Topics: h.topics, Schemas: p.schemas,
+		ForgetsAttachments: h.db.ServerVersion < 15, DB: h.db, Decoder: l.decoder, Writer: h.writer, Kafka: h.kafka, Topics: h.topics, Schemas: p.schemas,
 		Backfills: l.backfills, LargeValues: largeValues, Knowledge: h.knowledge, Lanes: lanes, CountsOf: p.metrics.countsOf,
 		Sight: func(t *state.Table, source lane.Source, xid uint32) table.Sighter {
 			return newSighter(p.cfg, h.db, h.writer.State(), t, source, xid)

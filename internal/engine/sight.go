@@ -101,7 +101,7 @@ func (s *sighter) Sight(ctx context.Context) (seen migration.Sighting, err error
 		return seen, err
 	}
 	shape, identified := s.Infer(last, interval, types, s.Leaf)
-	if !identified {
+	if !identified && s.cfg.For(s.table.Name).Outbox == nil { // an insert needs no identity
 		return seen, catalog.Problem{Kind: catalog.Unsafe, Cause: "it had no usable replica identity"}
 	}
 	seen.Shape = interval.Doubt(shape, s.Relation, s.Leaf)

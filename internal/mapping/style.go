@@ -25,11 +25,16 @@ type Output struct {
 	Topic       string   `json:"topic,omitempty"`
 	Partitions  int      `json:"partitions,omitempty"`
 	PartitionBy []string `json:"partition_by,omitempty"`
+	// Outbox stands alone.
+	Outbox *config.Outbox `json:"outbox,omitempty"`
 }
 
 var decimalForms = map[string]wire.Name{config.DecimalsString: wire.Digits, config.DecimalsDouble: wire.Double}
 
 func outputOf(cfg *config.Config, name record.Table, t config.Table) Output {
+	if t.Outbox != nil {
+		return Output{Outbox: t.Outbox}
+	}
 	o := Output{
 		Encoding: strings.TrimPrefix(t.Encoding, config.EncodingAvro), Debezium: t.Types == config.TypesDebezium, Decimals: decimalForms[t.Decimals],
 		NoTombstones: !*t.Tombstones, Partitions: t.Partitions, PartitionBy: slices.Concat(t.PartitionBy),
@@ -46,6 +51,10 @@ func outputOf(cfg *config.Config, name record.Table, t config.Table) Output {
 // style works out how a version is published. previous is the one before it on its topic, or nil.
 func (s Settings) style(m *Mapping, previous *catalog.Version) (style wire.Style, err error) {
 	v, o := m.Version, s.Output
+	if o.Outbox != nil {
+		style.Outbox, err = s.outbox(v)
+		return style, err
+	}
 	style = wire.Style{Encoding: o.Encoding, NoTombstones: o.NoTombstones}
 	if v.Flat {
 		style.Added, style.RewritesDeletes = o.Added, o.RewritesDeletes

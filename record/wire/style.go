@@ -24,6 +24,8 @@ type Style struct {
 	NoTombstones    bool `json:"no_tombstones,omitempty"`
 	// PartitionBy names the key's fields that choose a record's partition.
 	PartitionBy []string `json:"partition_by,omitempty"`
+	// Outbox is set if the rows are published as events. Nothing else counts then.
+	Outbox *Outbox `json:"outbox,omitempty"`
 }
 
 // FormOf is the form of the field at a position. micros is the setting for instants, in a style without forms.

@@ -42,6 +42,9 @@ func (s *survey) checkHidden(ctx context.Context) error {
 			if !settings.Withholds() {
 				break
 			}
+			if v.IsOutbox() {
+				continue
+			}
 			hidden, _ := settings.Withheld(t.History, v) // a hidden key is a finding of its own
 			for _, i := range hidden {
 				if byTopic[v.Topic] == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -87,11 +88,11 @@ func (s *survey) checkEntry(p config.Pattern) {
 	s.add(severity, "pattern", cause, "correct its name, add the table to the setting tables, or remove the entry")
 }
 
-// awaitsRename reports whether an entry gives the topic of a table that exists, to the name that this is to have.
+// awaitsRename reports whether an entry gives the topic of a table that exists, or makes an outbox as one is, for the name that this is to have.
 func (s *survey) awaitsRename(entry config.Table) bool {
-	return entry.Topic != "" && slices.ContainsFunc(s.tables, func(t *catalog.Table) bool {
+	return slices.ContainsFunc(s.tables, func(t *catalog.Table) bool {
 		topic, _ := s.cfg.TopicOf(t.Name)
-		return topic == entry.Topic
+		return topic == entry.Topic || entry.Outbox != nil && reflect.DeepEqual(entry.Outbox, s.cfg.For(t.Name).Outbox)
 	})
 }
 

@@ -19,7 +19,7 @@ func (s *survey) checkState() {
 			s.add(severity, check, fmt.Sprintf("table %s %s", t.Name, cause), fix).about(t.Name).tolerated = true
 		}
 		if t.Alarm != "" {
-			note(Error, "alarm", "has an alarm: "+t.Alarm, "move its consumers, then run: pgcdc schema accept "+t.Name.Argument())
+			note(Error, "alarm", "has an alarm: "+t.Alarm, t.AlarmFix())
 		}
 		if t.Stale.Needed() {
 			note(Warning, "stale", "is stale on its topic: "+t.Stale.Reason, "pgcdc snapshot "+t.Name.Argument())

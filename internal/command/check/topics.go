@@ -70,6 +70,11 @@ func (s *survey) findTopics(ctx context.Context) error {
 	if slices.ContainsFunc(s.tables, s.hasDeadLetters) {
 		needed = append(needed, &neededTopic{spec: topics.DeadLettersSpec(s.cfg)})
 	}
+	for _, kind := range topics.LogKinds(s.cfg) {
+		if l := s.state.NextLog(s.cfg, kind); l.Partitions == 0 {
+			needed = append(needed, &neededTopic{spec: l.Spec(s.cfg)})
+		}
+	}
 	taken := s.state.Taken()
 	for _, t := range s.tables {
 		n, err := s.topicOf(ctx, t, taken)
@@ -122,12 +127,12 @@ func (s *survey) hasDeadLetters(t *catalog.Table) bool {
 	return contract != nil && contract.OnViolation == config.DeadLetter
 }
 
-// topicOf returns nil for a table that is skipped, and so gets no topic.
+// topicOf returns nil for a table that gets no topic: one that is skipped, or an outbox.
 func (s *survey) topicOf(ctx context.Context, t *catalog.Table, taken topics.Taken) (*neededTopic, error) {
 	known := s.known(t)
 	latest := known.History.Latest()
 	switch {
-	case latest == nil && len(t.Problems) > 0:
+	case latest == nil && len(t.Problems) > 0, s.cfg.For(t.Name).Outbox != nil:
 		return nil, nil
 	case latest == nil:
 		name, err := topics.Name(s.cfg, t.Name, 1, taken)
@@ -137,6 +142,9 @@ func (s *survey) topicOf(ctx context.Context, t *catalog.Table, taken topics.Tak
 	taken.Add(t.Name, known.Topics()...)
 	v, d, err := s.plan(t)
 	if err != nil || len(t.Problems) > 0 || migration.ActionFor(d, s.cfg.OnBreakingChange) != migration.NewTopic {
+		if latest.IsOutbox() {
+			return nil, nil
+		}
 		keyed := len(latest.Key) > 0
 		return &neededTopic{spec: topics.TableSpec(s.cfg, t.Name, latest.Topic, keyed), table: t, stored: known, keyed: keyed}, nil
 	}

@@ -15,7 +15,6 @@ import (
 	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
-	"pgcdc/record"
 	"pgcdc/record/fault"
 	"pgcdc/slot"
 )
@@ -84,12 +83,13 @@ func (c *Client) CatchUp(ctx context.Context) (*state.State, error) {
 	if err := c.requireRunning(ctx); err != nil {
 		return nil, err
 	}
-	var now record.LSN
-	err := c.db.QueryRow(ctx, `SELECT (pg_logical_emit_message(true, $1, $2::text) - '0/0')::bigint`, postgres.WatermarkPrefix, postgres.Nudge).Scan(&now)
+	now, err := postgres.Mark(ctx, c.db)
 	if err != nil {
-		return nil, fmt.Errorf("write a watermark: %w", err)
+		return nil, err
 	}
-	return c.await(ctx, func(s *state.State) (bool, error) { return s.Checkpoint.Resume().Commit >= now, nil })
+	return c.await(ctx, func(s *state.State) (bool, error) {
+		return s.Checkpoint.Resume().Commit >= now && !s.Unended.HasBefore(now), nil
+	})
 }
 
 func (c *Client) await(ctx context.Context, done func(*state.State) (bool, error)) (*state.State, error) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"pgcdc/emit/kafka"
+	"pgcdc/internal/command/choose"
 	"pgcdc/internal/command/control"
 	"pgcdc/internal/store/requests"
 	"pgcdc/internal/store/state"
@@ -57,6 +58,9 @@ func (d *Topic) Retry(ctx context.Context, pipeline *control.Client) (outcomes [
 }
 
 func (d *Topic) retry(ctx context.Context, pipeline *control.Client, t *state.Table, pending byKey) (rejected int, err error) {
+	if t.IsOutbox() {
+		return 0, choose.NotForOutbox(t.Name)
+	}
 	batch, err := plan(t, pending)
 	if err != nil {
 		return 0, err

@@ -104,6 +104,8 @@ func (p *prefix) claim(ctx context.Context, c *contents) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.messages = p.openLog(emit.Messages)
+	p.writer.CountTransactions(p.openLog(emit.Transactions))
 	return p.env.output(c, p, progress{p.state.Checkpoint.Next, p.earlier().Read, p.earlier().Changes}), nil
 }
 
@@ -146,14 +148,17 @@ func (p *prefix) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var specs []kafka.TopicSpec
+	specs, err := p.beginLogs(ctx, ids)
+	if err != nil {
+		return err
+	}
 	for _, name := range c.tables() {
 		t := st.Table(name)
 		t.Unsettled = []state.Span{{}} // only changes are promised here, not tables
 		for _, live := range c.histories[name] {
 			v := new(*live)
 			v.Topic, v.LiveTopic = topics.WithPrefix(live.Topic, c.Pipeline, p.name), live.Topic
-			if !slices.Contains(t.Topics(), v.Topic) {
+			if !slices.Contains(t.Topics(), v.Topic) && !v.IsOutbox() {
 				spec := topics.TableSpec(p.env.Config, name, v.Topic, len(v.Key) > 0)
 				spec.Partitions, t.Partitions = c.Partitions[live.Topic], c.Partitions[live.Topic]
 				specs = append(specs, spec)

@@ -3,15 +3,19 @@ package replay
 import (
 	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
 
 	"pgcdc/catalog"
 	"pgcdc/decode"
+	"pgcdc/emit"
+	"pgcdc/emit/kafka"
 	"pgcdc/internal/config"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 	"pgcdc/slot"
 )
@@ -28,12 +32,18 @@ type decoding struct {
 	turns []record.Position
 	// from and end bound the positions that are wanted; end is not one of them.
 	from, end record.Position
+
+	// diverted is nil until an outbox needs it.
+	diverted *topics.Diverted
+
+	hasMessages, hasTransactions bool
 }
 
 func newDecoding(r *replayer, out *output) *decoding {
 	d := &decoding{
 		state: r.state, out: out, published: newPublished(r.history, out), mappings: map[*catalog.Version]*mapping.Mapping{},
 		from: out.next, end: record.Position{Commit: out.contents.To + 1},
+		hasMessages: out.contents.has(emit.Messages), hasTransactions: out.contents.has(emit.Transactions),
 	}
 	d.turns = []record.Position{d.from, decode.Forever}
 	for _, t := range r.state.Tables {
@@ -89,16 +99,37 @@ func (d *decoding) consume(ctx context.Context, block *slot.Block) error {
 }
 
 func (d *decoding) apply(ctx context.Context, event *decode.Event) error {
-	if event.Kind != decode.Unbound && event.Kind != decode.Truncate {
-		return nil
+	at := event.Origin
+	switch event.Kind {
+	case decode.Unbound:
+		if err := d.flush(ctx, at.Position); err != nil {
+			return err
+		}
+		return d.bind(event.Relations[0], at.Position)
+	case decode.Truncate:
+		if err := d.flush(ctx, at.Position); err != nil {
+			return err
+		}
+		return d.truncate(ctx, event.Relations, at)
+	case decode.Message, decode.LooseMessage:
+		if !d.hasMessages || !d.out.env.Config.SelectsMessage(event.Prefix) || at.Position.Before(d.from) || !at.Position.Before(d.end) {
+			return nil
+		}
+		// No stream can resume at a loose message's own position, and no rows are waiting before one.
+		if event.Kind == decode.Message {
+			if err := d.flush(ctx, at.Position); err != nil {
+				return err
+			}
+		}
+		return d.out.write(ctx, messageVersion, []record.Change{messageChange(at, event.Prefix, event.Content)})
+	case decode.Commit:
+		// A spill then has its transactions one after the other, which tells a load when each is complete.
+		if d.hasTransactions || d.hasMessages {
+			return d.flush(ctx, d.decoder.Origin().Position)
+		}
+	default:
 	}
-	if err := d.flush(ctx, event.Origin.Position); err != nil {
-		return err
-	}
-	if event.Kind == decode.Truncate {
-		return d.truncate(ctx, event.Relations, event.Origin)
-	}
-	return d.bind(event.Relations[0], event.Origin.Position)
+	return nil
 }
 
 // versionAt is the version that a relation's rows had, or nil if they are not wanted.
@@ -150,6 +181,9 @@ func (d *decoding) flush(ctx context.Context, next record.Position) error {
 }
 
 func (d *decoding) write(ctx context.Context, m *mapping.Mapping, changes []record.Change) error {
+	if m.Version.IsOutbox() {
+		return d.writeInserts(ctx, m, changes)
+	}
 	if m.Version.Shape.FullIdentity {
 		changes = slices.DeleteFunc(changes, func(c record.Change) bool { return c.LacksKey(m.Key) })
 	}
@@ -174,6 +208,23 @@ func (d *decoding) write(ctx context.Context, m *mapping.Mapping, changes []reco
 	return nil
 }
 
+// writeInserts is write for an outbox. Only the dead letters show which events their topics had no place for.
+func (d *decoding) writeInserts(ctx context.Context, m *mapping.Mapping, changes []record.Change) error {
+	if d.diverted == nil {
+		d.diverted = &topics.Diverted{Kafka: d.out.env.Kafka, Pipeline: d.out.env.Config.Name}
+		if err := d.diverted.CatchUp(ctx); err != nil && !errors.Is(err, kafka.ErrNoTopic) {
+			return err
+		}
+	}
+	mapped, err := apply(m, slices.DeleteFunc(changes, func(c record.Change) bool {
+		return c.Op != record.Create || d.diverted.Has(m.Version.Table, c.After.Texts(m.Key), c.Position)
+	}))
+	if err != nil {
+		return err
+	}
+	return d.out.write(ctx, m.Version, mapped)
+}
+
 // completeRun counts the changes before the first that lacks an unchanged TOAST value.
 func completeRun(changes []record.Change) int {
 	for i := range changes {
@@ -194,7 +245,7 @@ func (d *decoding) truncate(ctx context.Context, relations []*catalog.Relation, 
 	emptied := map[uint32]bool{}
 	for _, r := range relations {
 		emptied[r.OID] = true
-		if v, _ := d.versionAt(r, at.Position); v != nil && !slices.Contains(versions, v) {
+		if v, _ := d.versionAt(r, at.Position); v != nil && !v.IsOutbox() && !slices.Contains(versions, v) {
 			versions = append(versions, v)
 		}
 	}

@@ -72,7 +72,7 @@ func (e *Env) exportable(ctx context.Context, st *state.State, h *pointintime.Hi
 		return nil, 0, fault.Advise(fmt.Errorf("%s is the prefix of a replay or a load, whose topics need not hold whole tables", e.Config.Name),
 			"export from the live pipeline")
 	}
-	if tables, err = choose.Published(st, arguments...); err != nil {
+	if tables, err = choose.Rows(st, arguments...); err != nil {
 		return nil, 0, err
 	}
 	if at, err = through(ctx, st, h, point); err == nil && point != nil && point.IsTime() {

@@ -62,8 +62,8 @@ func contentsOf(dir string, m *spill.Manifest) (*contents, error) {
 	c, path := &contents{histories: map[record.Table]catalog.History{}}, filepath.Join(dir, "manifest.json")
 	err := json.Unmarshal(m.Metadata, c)
 	switch {
-	case c.Format > formatStyled:
-		return nil, fault.Advise(fmt.Errorf("%s: its metadata has format %d, and this release knows formats up to %d", path, c.Format, formatStyled),
+	case c.Format > formatLogging:
+		return nil, fault.Advise(fmt.Errorf("%s: its metadata has format %d, and this release knows formats up to %d", path, c.Format, formatLogging),
 			"upgrade pgcdc")
 	case err != nil || c.Format < format || c.Source.System == "":
 		err = errors.New("its metadata does not say what pipeline it is from")
@@ -79,8 +79,11 @@ func contentsOf(dir string, m *spill.Manifest) (*contents, error) {
 func (c *contents) readVersions(listed []spill.Version) error {
 	versions := map[record.Table]map[int]*catalog.Version{}
 	for _, entry := range listed {
+		if entry.Table == messageVersion.Table && entry.Schema.Equal(messageVersion.Schema) {
+			continue
+		}
 		v := &catalog.Version{}
-		if json.Unmarshal(entry.Metadata, v) != nil || v.Table != entry.Table || v.Number != entry.Version || c.Partitions[v.Topic] < 1 {
+		if json.Unmarshal(entry.Metadata, v) != nil || v.Table != entry.Table || v.Number != entry.Version || c.Partitions[v.Topic] < 1 && !v.IsOutbox() {
 			return fmt.Errorf("it does not say how version %d of %s is published", entry.Version, entry.Table)
 		}
 		v.Schema = entry.Schema

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"pgcdc/catalog"
+	"pgcdc/emit"
 	"pgcdc/internal/command/choose"
 	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 	"pgcdc/record/spill"
 )
@@ -73,7 +75,10 @@ func (c *contents) narrow(arguments []string) error {
 	for name, history := range c.histories {
 		all.Table(name).History = history
 	}
-	tables, err := choose.Published(all, arguments...)
+	for _, l := range c.Logs {
+		all.SetLog(l)
+	}
+	tables, logs, err := choose.WithLogs(all, arguments...)
 	if err != nil {
 		return err
 	}
@@ -84,6 +89,10 @@ func (c *contents) narrow(arguments []string) error {
 		for _, topic := range t.Topics() {
 			kept[topic] = true
 		}
+	}
+	c.Logs = slices.DeleteFunc(c.Logs, func(l *topics.Log) bool { return l.Kind != emit.Transactions && !slices.Contains(logs, l) })
+	for _, l := range c.Logs {
+		kept[l.Topic] = true
 	}
 	maps.DeleteFunc(c.Partitions, func(topic string, _ int) bool { return !kept[topic] })
 	return nil
@@ -97,8 +106,11 @@ func copySpill(ctx context.Context, reader *spill.Reader, filter *filter, out *o
 		}
 		skipped := min(skip, int64(len(batch.Changes)))
 		skip -= skipped
-		err := copyChanges(ctx, out.contents.histories[batch.Table].Number(batch.Version), batch.Changes[skipped:], filter, out)
-		if err != nil {
+		v := out.contents.histories[batch.Table].Number(batch.Version)
+		if batch.Table == messageVersion.Table && out.contents.has(emit.Messages) {
+			v = messageVersion
+		}
+		if err := copyChanges(ctx, v, batch.Changes[skipped:], filter, out); err != nil {
 			return err
 		}
 		out.env.Progress(float64(out.read) / float64(reader.Manifest.Rows))
@@ -118,6 +130,9 @@ func copyChanges(ctx context.Context, v *catalog.Version, changes []record.Chang
 			if err := out.write(ctx, v, filter.apply(v, changes[:n])); err != nil {
 				return err
 			}
+		}
+		if out.contents.has(emit.Transactions) {
+			out.next = record.Position{Commit: changes[n-1].Position.Commit}
 		}
 		changes, out.read = changes[n:], out.read+int64(n)
 		if err := out.checkpoint(ctx); err != nil {

@@ -8,6 +8,7 @@ import (
 	"pgcdc/catalog"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
 
@@ -16,6 +17,8 @@ const (
 	format = 1
 	// formatStyled is that of a spill with a version that is [catalog.Version.Styled].
 	formatStyled = 2
+	// formatLogging is that of one with events, messages or transactions.
+	formatLogging = 3
 )
 
 // contents describes what is being written. Its JSON is a spill's metadata.
@@ -29,6 +32,7 @@ type contents struct {
 	To       record.LSN   `json:"to"`
 	// Partitions has the number that each live topic spreads its keys over.
 	Partitions map[string]int `json:"partitions"`
+	Logs       []*topics.Log  `json:"logs,omitempty"`
 
 	histories map[record.Table]catalog.History
 }
@@ -50,12 +54,17 @@ func (e *Env) describe(ctx context.Context, kind string, st *state.State, tables
 	for _, t := range tables {
 		c.histories[t.Name] = t.History
 		if slices.ContainsFunc(t.History, (*catalog.Version).Styled) {
-			c.Format = formatStyled
+			c.Format = max(c.Format, formatStyled)
+		}
+		if slices.ContainsFunc(t.History, (*catalog.Version).IsOutbox) {
+			c.Format = formatLogging
 		}
 		for _, topic := range t.Topics() {
 			c.Partitions[topic] = max(live[topic].Partitions, 1)
 		}
-		c.Partitions[t.History.Latest().Topic] = max(t.Partitions, 1)
+		if !t.IsOutbox() {
+			c.Partitions[t.History.Latest().Topic] = max(t.Partitions, 1)
+		}
 	}
 	return c, nil
 }
@@ -98,7 +107,7 @@ func (o *output) write(ctx context.Context, v *catalog.Version, changes []record
 		return nil
 	}
 	fields, known := o.withheld[v]
-	if !known {
+	if !known && v != messageVersion {
 		if fields, err = mapping.SettingsOf(o.env.Config, v.Table).Withheld(o.contents.histories[v.Table], v); err != nil {
 			return err
 		}

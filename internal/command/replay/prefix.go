@@ -32,17 +32,29 @@ type prefix struct {
 	writer   *commit.Writer
 	topics   map[string]kafka.Topic
 	routes   map[*catalog.Version]*emit.Route // by live version
+	messages *emit.Log
 }
 
 func (p *prefix) write(ctx context.Context, v *catalog.Version, changes []record.Change) error {
+	if v == messageVersion {
+		return p.writeMessages(changes)
+	}
 	route, err := p.route(v)
 	if err != nil {
 		return err
 	}
+	if v.IsOutbox() {
+		p.writeEvents(route, changes)
+		return nil
+	}
 	if changes[0].Op == record.Truncate && len(v.Key) > 0 {
 		return p.deleteAll(ctx, route, changes[0].Origin)
 	}
-	return p.writer.Publish(route, changes)
+	return p.writer.PublishStreamed(route, changes)
+}
+
+func (p *prefix) publisher() topics.Publisher {
+	return topics.Publisher{Release: p.env.Release, Pipeline: p.contents.Pipeline, Database: p.contents.Source.Database}
 }
 
 func (p *prefix) route(live *catalog.Version) (*emit.Route, error) {
@@ -53,8 +65,7 @@ func (p *prefix) route(live *catalog.Version) (*emit.Route, error) {
 		}
 		topic := p.topics[v.Topic]
 		topic.Partitions = p.contents.Partitions[live.Topic]
-		by := topics.Publisher{Release: p.env.Release, Pipeline: p.contents.Pipeline, Database: p.contents.Source.Database}
-		route, err := topics.Route(p.env.Config, v, topic, by)
+		route, err := topics.Route(p.env.Config, v, topic, p.publisher())
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +91,7 @@ func (p *prefix) deleteAll(ctx context.Context, route *emit.Route, at record.Ori
 	scan := topics.Scan{Kafka: p.env.Kafka, Topic: route.Topic.Name, Versions: t.History.On(route.Topic.Name), Format: route.Format, From: from, CacheDir: p.env.Config.Cache()}
 	emptied, err := scan.Keys(ctx, func(keys []record.Row) error {
 		deleted += len(keys)
-		if err := p.writer.Delete(route, keys, at); err != nil {
+		if err := p.writer.PublishStreamed(route, commit.Deletes(keys, at)); err != nil {
 			return err
 		}
 		return p.writer.MakeRoom()
@@ -109,9 +120,11 @@ func (p *prefix) moveTo(next record.Position) {
 }
 
 func (p *prefix) finish(context.Context) error {
-	p.earlier().Done = true
-	if err := p.writer.CommitNow(); err != nil {
-		return p.explain(err)
+	for !p.earlier().Done {
+		p.earlier().Done = p.state.Unended.Len() == 0
+		if err := p.writer.CommitNow(); err != nil {
+			return p.explain(err)
+		}
 	}
 	// A commit shows on its topics one by one, and on all of them before the next begins.
 	return p.explain(p.writer.CommitNow())

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"pgcdc/emit"
 	"pgcdc/internal/command/choose"
 	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/pointintime"
 	"pgcdc/internal/store/state"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 	"pgcdc/record/fault"
 	"pgcdc/record/spill"
@@ -98,7 +100,7 @@ func (r *replayer) open(ctx context.Context, arguments []string) (_ *contents, e
 	if r.state, err = state.Load(ctx, r.Kafka, r.Config.Name); err != nil {
 		return nil, err
 	}
-	if _, err := choose.Published(r.state, arguments...); err != nil {
+	if _, _, err := choose.WithLogs(r.state, arguments...); err != nil {
 		return nil, err
 	}
 	if r.window, err = holdWindow(ctx, r.Config, r.db, r.state.Source); err != nil {
@@ -110,16 +112,25 @@ func (r *replayer) open(ctx context.Context, arguments []string) (_ *contents, e
 	if r.history, err = pointintime.Open(ctx, r.Kafka, r.state); err != nil {
 		return nil, err
 	}
-	tables, err := choose.Published(r.state, arguments...)
+	tables, logs, err := choose.WithLogs(r.state, arguments...)
 	if err != nil {
 		return nil, err
 	}
-	return r.describe(ctx, "replay", r.state, slices.DeleteFunc(tables, func(t *state.Table) bool {
+	for _, l := range logs {
+		if t := r.state.Tables[l.Table]; t != nil && !slices.Contains(tables, t) {
+			return nil, fault.Advise(fmt.Errorf("topic %s has events of %s", l.Topic, t.Name), "name that table")
+		}
+	}
+	c, err := r.describe(ctx, "replay", r.state, slices.DeleteFunc(tables, func(t *state.Table) bool {
 		if t.Poll.Column != "" {
 			slog.Warn("a polled source has nothing in the WAL, and is not replayed", "table", t.Name)
 		}
 		return t.Poll.Column != "" || len(arguments) == 0 && r.deselects(t.Name)
 	}))
+	if err == nil {
+		c.addLogs(r.Config, r.state, len(arguments) == 0 || slices.ContainsFunc(logs, func(l *topics.Log) bool { return l.Kind == emit.Messages }))
+	}
+	return c, err
 }
 
 func (r *replayer) close() {

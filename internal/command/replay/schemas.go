@@ -48,6 +48,21 @@ func (s *schemas) assign(ctx context.Context, live, v *catalog.Version) error {
 	return err
 }
 
+// assignLog does that for the prefix's copy of a log, which has the live ids so far.
+func (s *schemas) assignLog(ctx context.Context, l *topics.Log) error {
+	if !l.Registered() {
+		return nil
+	}
+	key, value, err := l.Kind.Schemas()
+	if err == nil {
+		l.KeyID, err = s.id(ctx, subjectID{l.Topic + "-key", l.KeyID}, key)
+	}
+	if err == nil {
+		l.ValueID, err = s.id(ctx, subjectID{l.Topic + "-value", l.ValueID}, value)
+	}
+	return err
+}
+
 func (s *schemas) id(ctx context.Context, at subjectID, schema string) (id int32, err error) {
 	if id, known := s.ids[at]; known {
 		return id, nil

@@ -40,7 +40,7 @@ func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult,
 	if err != nil {
 		return result, err
 	}
-	tables, err := choose.Published(st, request.Tables...)
+	tables, logs, err := choose.WithLogs(st, request.Tables...)
 	if err != nil {
 		return result, err
 	}
@@ -56,15 +56,20 @@ func (e *Env) Seek(ctx context.Context, request SeekRequest) (result SeekResult,
 	if err != nil {
 		return result, err
 	}
+	var names []string
 	for _, t := range tables {
-		for _, topic := range t.Topics() {
-			if err := boundary.RequireRetained(topic); err != nil {
-				return result, fault.Advise(fmt.Errorf("the history from %s is not whole: %w", request.To, err),
-					"choose a later point, decode the WAL again with pgcdc replay, or let a new group read the topics from their start")
-			}
-			if offsets := boundary.Offsets(topic); len(offsets) > 0 {
-				result.Offsets[topic] = offsets
-			}
+		names = append(names, t.Topics()...)
+	}
+	for _, l := range logs {
+		names = append(names, l.Topic)
+	}
+	for _, topic := range names {
+		if err := boundary.RequireRetained(topic); err != nil {
+			return result, fault.Advise(fmt.Errorf("the history from %s is not whole: %w", request.To, err),
+				"choose a later point, decode the WAL again with pgcdc replay, or let a new group read the topics from their start")
+		}
+		if offsets := boundary.Offsets(topic); len(offsets) > 0 {
+			result.Offsets[topic] = offsets
 		}
 	}
 	switch {

@@ -88,7 +88,7 @@ func boundOf(v *catalog.Version, names []string, value string) (b bound, err err
 // apply filters in place. A change that removes a key is always kept, since an
 // earlier row with that key may have passed.
 func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Change {
-	if len(f.bounds) == 0 {
+	if len(f.bounds) == 0 || v == messageVersion {
 		return changes
 	}
 	var key []int

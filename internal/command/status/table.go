@@ -49,7 +49,9 @@ func (r *Report) addTables(s *state.State) {
 		r.warn("", slowed, "")
 	}
 	for _, b := range s.Checkpoint.Behind {
-		s.Table(b.Table) // one that waits for its first topic is not stored yet
+		if !b.Unplaced() {
+			s.Table(b.Table) // one that waits for its first topic is not stored yet
+		}
 	}
 	for _, t := range s.Sorted() {
 		r.addTable(s, t)
@@ -92,7 +94,7 @@ func (r *Report) addTable(s *state.State, t *state.Table) {
 	}
 	r.Tables = append(r.Tables, row)
 	if t.Alarm != "" {
-		r.fail(row.Table, t.Alarm, "move its consumers, then run: pgcdc schema accept "+t.Name.Argument())
+		r.fail(row.Table, t.Alarm, t.AlarmFix())
 	}
 	if !t.Absent {
 		r.addTroubles(t)

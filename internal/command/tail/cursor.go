@@ -6,10 +6,10 @@ import (
 	"errors"
 	"log/slog"
 
+	"pgcdc/catalog"
 	"pgcdc/emit"
 	"pgcdc/emit/codec"
 	"pgcdc/emit/kafka"
-	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
@@ -17,10 +17,11 @@ import (
 // bufferBytes is shared among all cursors. Each holds one event at least.
 const bufferBytes = 32 << 20
 
-type table struct {
-	state.Table
-	// decoders are by topic.
-	decoders map[string]*topics.Decoder
+// source is what a topic holds. A log has no history, and only that of events has a table.
+type source struct {
+	table   record.Table
+	history catalog.History
+	decoder *topics.Decoder
 }
 
 type partition struct {
@@ -31,7 +32,6 @@ type partition struct {
 // cursor reads one partition, a buffer at a time.
 type cursor struct {
 	partition
-	table  *table
 	events []*Event
 	// next is the first offset not yet buffered, and end the last known end.
 	next, end int64
@@ -92,12 +92,12 @@ func (t *tailer) fill(ctx context.Context, c *cursor) error {
 
 // event returns nil for a record that is not to be shown.
 func (t *tailer) event(ctx context.Context, c *cursor, r kafka.Record) (*Event, error) {
-	m, err := c.table.decoders[c.topic].Decode(r)
+	m, err := t.sources[c.topic].decoder.Decode(r)
 	if errors.Is(err, codec.ErrForeign) && c.reloadedAt < c.end {
 		if err := t.reloadState(ctx, c); err != nil {
 			return nil, err
 		}
-		m, err = c.table.decoders[c.topic].Decode(r)
+		m, err = t.sources[c.topic].decoder.Decode(r)
 	}
 	if err != nil {
 		slog.Warn("skipping a record that this pipeline did not write", "topic", c.topic, "error", err)
@@ -106,10 +106,12 @@ func (t *tailer) event(ctx context.Context, c *cursor, r kafka.Record) (*Event, 
 	if c.repeats(&m, r.Key) {
 		return nil, nil
 	}
-	e := &Event{Table: c.table.Name, Message: m, Topic: c.topic, Partition: c.number, Offset: r.Offset}
-	if m.Tombstone {
+	e := &Event{Table: t.sources[c.topic].table, Message: m, Topic: c.topic, Partition: c.number, Offset: r.Offset}
+	if e.CommitTime == 0 {
 		e.CommitTime = r.Time.UnixMicro()
-		if v := c.table.History.At(m.Position); v != nil {
+	}
+	if m.Tombstone {
+		if v := t.sources[c.topic].history.At(m.Position); v != nil {
 			e.Version = v.Number
 		}
 	}

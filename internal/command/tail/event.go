@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"slices"
 	"time"
 
 	"pgcdc/emit"
@@ -16,8 +17,13 @@ type Event struct {
 	Offset    int64
 }
 
-// Time is when the change was committed. A lone tombstone knows only when it was published.
+// Time is when the change was committed. A lone tombstone, or a message outside a transaction, knows only when it was published.
 func (e *Event) Time() time.Time { return time.UnixMicro(e.CommitTime).UTC() }
+
+// inLog reports whether it is an outbox's event, a message or a transaction's boundary.
+func (e *Event) inLog() bool {
+	return slices.Contains([]record.Op{emit.OpEvent, emit.OpMessage, emit.OpBegin, emit.OpEnd}, e.Op)
+}
 
 // isKey reports whether a field is part of the key. In published records, only those are required.
 func isKey(f record.Field) bool { return !f.Nullable }

@@ -11,7 +11,7 @@ import (
 
 type eventJSON struct {
 	Table         string            `json:"table"`
-	Op            record.Op         `json:"op"`
+	Op            string            `json:"op"`
 	Position      record.Position   `json:"position"`
 	Time          time.Time         `json:"time"`
 	SchemaVersion int               `json:"schema_version"`
@@ -29,9 +29,15 @@ type eventJSON struct {
 // JSON is the event in a form that marshals with no value rounded.
 func (e *Event) JSON() any {
 	j := &eventJSON{
-		Table: e.Table.String(), Op: e.Op, Position: e.Position, Time: e.Time(), SchemaVersion: e.Version,
+		Table: e.Table.String(), Op: e.Op.String(), Position: e.Position, Time: e.Time(), SchemaVersion: e.Version,
 		Key: objectOf(e.Row(), true), Before: objectOf(e.Before, e.KeyOnly), After: objectOf(e.After, false),
 		Exact: map[string]string{}, Topic: e.Topic, Partition: e.Partition, Offset: e.Offset,
+	}
+	if e.inLog() {
+		j.Op = strings.TrimSpace(operations[e.Op].word)
+	}
+	if e.Table == (record.Table{}) {
+		j.Table = ""
 	}
 	if !e.KeyOnly {
 		j.mark(e.Before, "before.")

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
+	"math"
 	"strings"
 
+	"pgcdc/emit"
 	"pgcdc/record"
 )
 
@@ -56,12 +58,16 @@ func (q *queue) Pop() any {
 
 func (q queue) Less(i, j int) bool {
 	a, b := q[i].events[0], q[j].events[0]
-	if a.Position != b.Position {
-		return a.Position.Before(b.Position)
+	return cmp.Or(placeOf(a).Compare(placeOf(b)), ranks[a.Op]-ranks[b.Op], strings.Compare(q[i].topic, q[j].topic), q[i].number-q[j].number) < 0
+}
+
+// ranks order the events of one position. A message has that of the row after it, and
+// the two halves of a key change share theirs.
+var ranks = map[record.Op]int{emit.OpBegin: -3, emit.OpMessage: -2, record.Delete: -1}
+
+func placeOf(e *Event) record.Position {
+	if e.Op == emit.OpEnd {
+		return record.Position{Commit: e.Position.Commit, Ordinal: math.MaxInt64}
 	}
-	// The two halves of a key change share a position, and the delete comes first.
-	if deletes := a.Op == record.Delete; deletes != (b.Op == record.Delete) {
-		return deletes
-	}
-	return cmp.Or(strings.Compare(q[i].topic, q[j].topic), q[i].number-q[j].number) < 0
+	return e.Position
 }

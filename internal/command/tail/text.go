@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"pgcdc/emit"
 	"pgcdc/internal/command/screen"
 	"pgcdc/record"
 )
@@ -22,6 +23,10 @@ var operations = map[record.Op]struct {
 	record.Update:   {"update", screen.Yellow},
 	record.Delete:   {"delete", screen.Red},
 	record.Truncate: {"truncate", screen.Red},
+	emit.OpEvent:    {"event ", screen.Green},
+	emit.OpMessage:  {"message", screen.Green},
+	emit.OpBegin:    {"begin ", screen.Dim},
+	emit.OpEnd:      {"end   ", screen.Dim},
 }
 
 // Printer formats events for people. Its column of tables widens as it meets them.
@@ -33,6 +38,9 @@ type Printer struct {
 // Line is an event as one line of text.
 func (p *Printer) Line(e *Event) string {
 	table := fmt.Sprintf("%s v%d", screen.Safe(e.Table.String()), e.Version)
+	if e.inLog() {
+		table = e.Topic
+	}
 	p.width = max(p.width, utf8.RuneCountInString(table))
 	op := operations[e.Op]
 	parts := []string{

@@ -70,7 +70,7 @@ func Run(ctx context.Context, cfg *config.Config, client *kafka.Client, db *post
 	case v.Sinks:
 		return Report{}, fault.Advise(errors.New("none of the tables has a Postgres sink"), "list it under the table's setting sinks")
 	}
-	return Report{}, fault.Advise(errors.New("the pipeline publishes no table"), "see pgcdc check")
+	return Report{}, fault.Advise(errors.New("the pipeline publishes no table that a topic should equal"), "see pgcdc check")
 }
 
 func (v *verifier) choose(ctx context.Context) ([]*state.Table, error) {
@@ -91,7 +91,7 @@ func (v *verifier) choose(ctx context.Context) ([]*state.Table, error) {
 			return nil, fmt.Errorf("only the pipeline can repair its topics: %w", err)
 		}
 	}
-	tables, err := choose.Published(st, v.Tables...)
+	tables, err := choose.Rows(st, v.Tables...)
 	if len(v.Tables) == 0 {
 		tables = slices.DeleteFunc(tables, func(t *state.Table) bool { return t.Absent })
 		for _, t := range st.Sorted() {

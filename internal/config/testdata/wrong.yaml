@@ -29,7 +29,9 @@ registry_tls: {ca: ca.pem}
 registry_auth: {user: a, token: b}          # together with a token
 mask: {a: redact}                           # a setting of tables
 topic: '{db}.{table}'                       # there is no field "{db}"
+messages: [pgcdc]                           # has that prefix for itself
 table:
+  events: {outbox: {topic: 'a b.{c}'}}      # is no topic's name
   public.*: {poll: {cursor: a, key: a}}     # given for a wildcard
   '"items"': {}
   items: {}                                 # names the same table

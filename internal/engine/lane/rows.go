@@ -94,6 +94,28 @@ func (l *Lane) Rows() (Window, error) {
 	return w, err
 }
 
+// EachRow calls visit for the rows that the lane has now, and lets the other lanes have their turns meanwhile.
+func (l *Lane) EachRow(visit func(Row) error) error {
+	for i := range len(l.entries) {
+		if l.entries[i].rows == nil {
+			continue
+		}
+		if err := l.Turn(); err != nil {
+			return err
+		}
+		data, err := l.set.store.read(l.entries[i].rows)
+		if err != nil {
+			return err
+		}
+		for row := range (Window{sources: &l.sources, data: data}).All() {
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // First is the window's first row.
 func (w Window) First() Row {
 	row, _ := w.sources.cutRow(w.data)

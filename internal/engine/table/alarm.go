@@ -23,6 +23,10 @@ func (t *Table) alarms() []string {
 // raiseAlarm says that the topic's consumers have to be moved. It stands until it is accepted.
 func (t *Table) raiseAlarm(alarm string) {
 	slog.Error("breaking change", "table", t.Name(), "alarm", alarm, "fix", "move its consumers, then run: pgcdc schema accept "+t.Name().Argument())
+	t.keepAlarm(alarm)
+}
+
+func (t *Table) keepAlarm(alarm string) {
 	if alarms := t.alarms(); !slices.Contains(alarms, alarm) {
 		t.stored.Alarm = strings.Join(append(alarms[:min(len(alarms), maxAlarms-1)], alarm), alarmSeparator)
 	}
@@ -30,6 +34,9 @@ func (t *Table) raiseAlarm(alarm string) {
 
 // noteMoved raises the alarm for a table that goes on under another name.
 func (t *Table) noteMoved(to *live.Entry) {
+	if t.stored.IsOutbox() && t.env.Config.Selects(to.Name) && t.env.Config.For(to.Name).Outbox != nil {
+		return // its events go on
+	}
 	if to.Partition {
 		t.raiseAlarm(fmt.Sprintf("it has become the partition %s%s", to.Name, quietTopic))
 	} else {

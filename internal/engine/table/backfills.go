@@ -12,6 +12,7 @@ import (
 	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/mapping/migration"
 	"pgcdc/internal/source/selection"
+	"pgcdc/internal/store/commit"
 	"pgcdc/internal/store/state"
 	"pgcdc/record"
 )
@@ -43,10 +44,15 @@ func (t *Table) stalled(now time.Time) bool {
 
 // StartBackfills starts the jobs that the tables call for, as far as there are workers.
 func (s *Set) StartBackfills(now time.Time) {
+	var due []*Table
 	for _, t := range s.ordered {
-		if !t.backfills.HasWork(now) || t.Phase() != Confirmed || t.stalled(now) || t.awaitsConnection() {
-			continue
+		if t.backfills.HasWork(now) && !t.isOutbox() && t.Phase() == Confirmed && !t.stalled(now) && !t.awaitsConnection() {
+			due = append(due, t)
 		}
+	}
+	// Those that have waited longest go first, or audits that are always due would never reach the rest.
+	slices.SortStableFunc(due, func(a, b *Table) int { return a.stored.Compared.Compare(b.stored.Compared) })
+	for _, t := range due {
 		if periodic := t.backfills.Periodic(now); periodic.Needed() {
 			t.schedule(periodic)
 		}
@@ -93,7 +99,7 @@ func (t *Table) applyStep(step *backfill.Step, at record.Origin) error {
 	if out.Keyless == nil {
 		return t.publishOutput(out, &at)
 	}
-	if err := t.publishTruncate(at); err != nil {
+	if err := t.env.Writer.Publish(t.active.route, startOver(at)); err != nil {
 		return err
 	}
 	at.Position.Ordinal++
@@ -135,7 +141,7 @@ func (t *Table) publishOutput(out backfill.Output, at *record.Origin) error {
 		changes = append(changes, record.Change{Origin: *at, Op: record.Read, After: row})
 		at.Position.Ordinal++
 	}
-	err := t.publish(changes)
+	err := t.publish(changes, t.env.Writer.Publish)
 	clear(changes)
 	t.env.scratch = changes
 	if err != nil {
@@ -145,7 +151,7 @@ func (t *Table) publishOutput(out backfill.Output, at *record.Origin) error {
 	if out.Audited {
 		t.counts.Audited.Add(int64(len(out.Rows) + len(out.Gone)))
 	}
-	if err := t.env.Writer.Delete(t.active.route, out.Gone, *at); err != nil {
+	if err := t.env.Writer.Publish(t.active.route, commit.Deletes(out.Gone, *at)); err != nil {
 		return err
 	}
 	out.Release()
@@ -172,6 +178,9 @@ func (t *Table) repair(d migration.Decision, topicUsed bool) {
 }
 
 func (t *Table) schedule(r catalog.Repair) {
+	if t.stored.IsOutbox() {
+		return
+	}
 	t.backfills.Schedule(r)
 	if r.Unsound() {
 		t.active.filler.DropCached()

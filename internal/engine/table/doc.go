@@ -11,6 +11,8 @@
 //   - It invalidates. Whenever rows are passed over or may have changed with no event,
 //     it drops its fingerprint or schedules a backfill, and drops its cached values.
 //
+// An outbox publishes events instead of rows; see outbox.go.
+//
 // What a migration calls for is decided by package migration, and how a backfill is
 // read by package backfill. A [Set] holds the tables, and does what involves several.
 package table

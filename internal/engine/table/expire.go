@@ -60,10 +60,10 @@ func (t *Table) retire() {
 
 // expired keeps a table that the settings name, whose entry tells a table that is
 // gone from a misspelling. It also keeps one that left columns out, so that they
-// are not published under another name.
+// are not published under another name, and an outbox, whose rows must never count as new again.
 func (t *Table) expired(horizon record.LSN) bool {
 	s, cfg := t.stored, t.env.Config
-	if !s.Absent || s.GoneAt == 0 || s.GoneAt >= horizon || t.active != nil || s.Alarm != "" || migration.HasSecrets(s) {
+	if !s.Absent || s.GoneAt == 0 || s.GoneAt >= horizon || t.active != nil || s.Alarm != "" || s.IsOutbox() || migration.HasSecrets(s) {
 		return false
 	}
 	names := func(p config.Pattern) bool { return p.Explicit() && p.Match(s.Name) }

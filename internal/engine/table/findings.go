@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"pgcdc/catalog"
 	"pgcdc/emit/kafka"
@@ -31,7 +32,10 @@ func (s *Set) ApplyFindings(findings []watch.Finding, at record.Origin) {
 					return err
 				}
 			}
-			return t.observe(f, at)
+			if err := t.observe(f, at); err != nil {
+				return err
+			}
+			return t.takeEarlierRows()
 		})
 	}
 }
@@ -45,7 +49,7 @@ func (s *Set) reserveTopics(findings []watch.Finding) (makeTopics func(context.C
 	taken := env.takenTopics()
 	for _, f := range findings {
 		t := s.Get(f.Name)
-		if f.Table == nil || len(f.Table.Problems) > 0 || t.Latest() != nil || !t.lane.Idle() || env.reserved[f.Name] != "" {
+		if f.Table == nil || len(f.Table.Problems) > 0 || t.Latest() != nil || t.isOutbox() || !t.lane.Idle() || env.reserved[f.Name] != "" {
 			continue
 		}
 		seen := sightingOf(f)
@@ -98,6 +102,7 @@ func logSkipped(p catalog.Problem) { slog.Warn("skipped until this is fixed: "+p
 // observe moves the table to the phase that a finding calls for.
 func (t *Table) observe(f watch.Finding, at record.Origin) error {
 	defer t.markChanged()
+	t.noteWhole(f.Unchanged)
 	// Rows that were passed over may fit now.
 	t.divert()
 	maps.DeleteFunc(t.relations, func(_ uint32, r *boundRelation) bool { return r.binding == nil })
@@ -147,13 +152,17 @@ func (t *Table) confirm(f watch.Finding, at record.Origin) error {
 	if err := t.migrate(seen, at); err != nil {
 		return err
 	}
-	if seen.EarlierRows == migration.RowsUnwanted && s.Fingerprint == nil && s.Copy == nil && !f.Empty {
+	if seen.EarlierRows == migration.RowsUnwanted && s.Fingerprint == nil && s.Copy == nil && !f.Empty && !t.isOutbox() {
 		slog.Info("the table's present rows are not copied, since snapshot.initial is false", "table", t.Name(), "fix", "pgcdc snapshot "+t.Name().Argument())
 	}
 	t.setLeaves(state.LeavesOf(seen.Fingerprint), at.Position.Commit)
 	s.Fingerprint, s.Forgotten, s.Problems = seen.Fingerprint, "", nil
 	s.Evidence, t.enums = catalog.Evidence{}, nil
 	t.active.filler.Reconsider()
+	if attached && t.isOutbox() {
+		t.noteMissed("Postgres 14 may pass over the rows of a partition that is attached, up to the next connection", at)
+	}
+	t.noteWhole(time.UnixMicro(at.CommitTime))
 	if attached {
 		s.AttachedAt, t.env.awaitsConnection = at.Position.Commit, t
 		t.backfills.Stop()
@@ -184,7 +193,10 @@ func (t *Table) block(problems ...catalog.Problem) {
 // leave enters the phase Gone.
 func (t *Table) leave(at record.Origin) {
 	slog.Info("the table is gone or no longer selected; its topic is kept", "table", t.Name())
-	t.invalidate("it was gone for a while")
+	if s := t.stored; s.IsOutbox() && s.Fingerprint == nil && !slices.Contains([]string{"", Renamed, wasGone}, s.Forgotten) {
+		t.noteMissed(s.Forgotten, at) // it may never be confirmed under this name again
+	}
+	t.invalidate(wasGone)
 	t.setLeaves(nil, at.Position.Commit)
 	t.retire()
 	t.backfills.Clear()

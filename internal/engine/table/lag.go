@@ -75,24 +75,31 @@ func (t *Table) waiting() (at record.Origin, wait lane.Wait, waits bool) {
 	return at, t.held.lane.Waiting(), waits
 }
 
-// Lagging lists the tables that have unpublished changes before a position.
+// Lagging lists the tables that have unpublished changes before a position. Rows whose table
+// is not known yet may be those of one that the set lacks, so they are listed too, under no name.
 func (s *Set) Lagging(before record.Position) (lagging []state.Behind) {
 	reached := s.env.Writer.Point().Position
-	for _, t := range s.ordered {
-		behind := state.Behind{Table: t.Name(), Next: reached}
-		if at, wait, waits := t.waiting(); waits {
+	add := func(resumed state.Behind, at record.Origin, wait lane.Wait, waits bool) {
+		behind := state.Behind{Table: resumed.Table, Next: reached}
+		if waits {
 			behind.Next, behind.Time = at.Position, time.UnixMicro(at.CommitTime).UTC()
 			if time.Since(wait.Busy) >= brief {
 				behind.Waits = wait.String()
 			}
 		}
-		if behind.Next.Before(t.resume) {
-			behind.Next, behind.Time = t.resume, t.resumeTime
+		if behind.Next.Before(resumed.Next) {
+			behind.Next, behind.Time = resumed.Next, resumed.Time
 		}
 		if behind.Next.Before(before) {
 			lagging = append(lagging, behind)
 		}
 	}
+	for _, t := range s.ordered {
+		at, wait, waits := t.waiting()
+		add(state.Behind{Table: t.Name(), Next: t.resume, Time: t.resumeTime}, at, wait, waits)
+	}
+	at, waits := s.Unplaced.Resume()
+	add(s.unplacedResume, at, s.Unplaced.Waiting(), waits)
 	return lagging
 }
 

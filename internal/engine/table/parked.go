@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"pgcdc/catalog"
@@ -26,7 +27,7 @@ type boundRelation struct {
 // Direct binds a relation in the decoder, and reports true, if its rows need not be parked.
 func (t *Table) Direct(source lane.Source, until record.Position) (bool, error) {
 	r := t.bound(source)
-	if r == nil || !t.lane.Idle() {
+	if r == nil || !t.lane.Idle() || t.isOutbox() {
 		return false, nil
 	}
 	var target *decode.Target
@@ -83,6 +84,9 @@ func (t *Table) takeParked() error {
 	if first := window.First(); t.bound(first.Source) == nil {
 		return t.bind(first.Source, first.Origin)
 	}
+	if t.isOutbox() {
+		return t.takeEvents()
+	}
 	next, err := t.publishTurn(nil)
 	if err != nil || next != needsLookup {
 		return err
@@ -108,7 +112,9 @@ func (t *Table) takeParked() error {
 func (t *Table) bind(source lane.Source, at record.Origin) (err error) {
 	r := &boundRelation{Source: source}
 	err = t.fit(source, at)
-	if problem, ok := errors.AsType[catalog.Problem](err); ok {
+	if problem, ok := errors.AsType[catalog.Problem](err); ok && t.isOutbox() {
+		return Halt{fault.Permanent(fmt.Errorf("the event of %s at %s cannot be published: %s", t.Name(), at.Position, problem.Cause), problem.Fix+"; nothing is lost meanwhile")}
+	} else if ok {
 		slog.Warn("rows are being passed over, and the table will be copied again", "table", t.Name(), "position", at.Position, "reason", problem.Cause)
 		t.doubt(problem.Cause)
 		if source.Leaf && t.policy.Settings.Withholds() {

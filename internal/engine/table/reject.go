@@ -28,7 +28,7 @@ func (t *Table) reject(c *record.Change, reasons []string) (publish bool, err er
 		return false, &emit.RowError{
 			Table: t.Name(), Position: c.Position,
 			Cause: fmt.Sprintf("the row with key (%s) breaks its contract: %s", strings.Join(letter.Key, ", "), strings.Join(reasons, "; ")),
-			Fix:   "change the contract, or set its on_violation to dead-letter or log, and start again; nothing is lost meanwhile",
+			Fix:   "change the table's settings, or set its contract.on_violation to dead-letter or log, and start again; nothing is lost meanwhile",
 		}
 	}
 	if violationLog.Allow() {

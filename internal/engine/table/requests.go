@@ -16,7 +16,7 @@ func (s *Set) Handle(r requests.Request, offset int64) {
 	case t == nil:
 	case r.Action == requests.Accept:
 		t.accept()
-	case t.active == nil || t.Phase() == Gone:
+	case t.active == nil || t.Phase() == Gone || t.isOutbox():
 	case r.Action == requests.Snapshot:
 		t.schedule(catalog.Repair{Reason: state.AskedFor, All: true, Prune: true, Resend: true, Sound: true})
 	case r.Action == requests.Repair && len(r.Keys) == 0:

@@ -50,7 +50,7 @@ func (t *Table) publishStreamed(streamed []record.Change, outcomes []toast.Outco
 	}
 	t.readAgain(keys)
 	t.backfills.Observe(streamed)
-	err = t.publish(changes)
+	err = t.publish(changes, t.env.Writer.PublishStreamed)
 	if rowErr, ok := errors.AsType[*emit.RowError](err); ok {
 		return slices.IndexFunc(streamed, func(c record.Change) bool { return c.Position == rowErr.Position }), Halt{err}
 	}
@@ -101,9 +101,9 @@ func (t *Table) checkKeys(changes []record.Change) (kept []record.Change, uncert
 }
 
 // publish is the one path from rows of the table's target to the open transaction.
-func (t *Table) publish(changes []record.Change) error {
+func (t *Table) publish(changes []record.Change, write func(*emit.Route, []record.Change) error) error {
 	mapped, refused := t.active.mapping.Apply(changes, t.reject)
 	t.counts.Changes.Add(int64(len(mapped)))
 	t.noteLabels(mapped)
-	return cmp.Or(t.env.Writer.Publish(t.active.route, mapped), refused)
+	return cmp.Or(write(t.active.route, mapped), refused)
 }

@@ -17,6 +17,7 @@ import (
 	"pgcdc/internal/engine/toast"
 	"pgcdc/internal/engine/watch"
 	"pgcdc/internal/mapping/migration"
+	"pgcdc/internal/source/postgres"
 	"pgcdc/internal/store/commit"
 	"pgcdc/internal/store/schemas"
 	"pgcdc/internal/store/state"
@@ -34,6 +35,7 @@ type Env struct {
 	// ForgetsAttachments is true of Postgres 14; see attached.go.
 	ForgetsAttachments bool
 
+	DB          *postgres.DB
 	Decoder     *decode.Decoder
 	Writer      *commit.Writer
 	Kafka       *kafka.Client
@@ -64,6 +66,8 @@ type environment struct {
 	// streamFrom is where the session's stream began, and awaitsConnection a table for which that is too early.
 	streamFrom       record.LSN
 	awaitsConnection *Table
+	// awaitingStream counts the lanes that cannot go on unless the stream does.
+	awaitingStream int
 	// reserved has the topics that were made for tables that have no version yet.
 	reserved map[record.Table]string
 	// scratch is reused for the changes of each step.
@@ -85,7 +89,12 @@ type Set struct {
 	env     *environment
 	ordered []*Table
 
+	// Unplaced is the lane in which rows wait to be told their table.
+	Unplaced *lane.Lane
+
 	firstResume record.Position
+	// unplacedResume is where earlier sessions left off for the tables that they had not published.
+	unplacedResume state.Behind
 }
 
 // Load makes a set of the tables in the writer's state, ready to go on from there. ctx
@@ -99,14 +108,19 @@ func Load(ctx context.Context, env Env) (*Set, error) {
 		firstResume: env.Writer.State().Checkpoint.Resume(),
 	}
 	st := env.Writer.State()
+	s.unplacedResume.Next = env.Writer.Resumed()
+	behind := slices.Clone(st.Checkpoint.Behind)
+	if i := slices.IndexFunc(behind, state.Behind.Unplaced); i >= 0 {
+		s.unplacedResume, behind = behind[i], slices.Delete(behind, i, i+1)
+	}
 	var names []string
 	for _, stored := range st.Sorted() {
 		s.Get(stored.Name)
-		if len(stored.History) > 0 && !stored.Absent {
+		if len(stored.History) > 0 && !stored.Absent && !stored.IsOutbox() {
 			names = append(names, stored.History.Latest().Topic)
 		}
 	}
-	for _, lagging := range st.Checkpoint.Behind {
+	for _, lagging := range behind {
 		t := s.Get(lagging.Table)
 		t.resume, t.resumeTime = lagging.Next, lagging.Time
 	}
@@ -143,7 +157,7 @@ func (t *Table) load(existing map[string]kafka.Topic) error {
 	// The watcher looks at a polled source in any case, since versions do not store the
 	// setting poll. It also looks for a partition that only the stream has shown.
 	// So it does for a version that is only waiting for its successor.
-	if t.Phase() == Confirmed && !t.Polled() && !t.stored.HasLeafBeyond(t.stored.Fingerprint) && !t.Latest().Accepted {
+	if t.Phase() == Confirmed && !t.Polled() && !t.stored.HasLeafBeyond(t.stored.Fingerprint) && !t.Latest().Accepted && t.stored.Outbox.Earlier == nil {
 		t.lastFinding = &catalog.Table{Fingerprint: *t.stored.Fingerprint}
 	}
 	t.tellWatcher()
@@ -159,6 +173,9 @@ func (s *Set) Get(name record.Table) *Table {
 	t := &Table{
 		env: env, stored: env.Writer.State().Table(name), policy: migration.PolicyOf(env.Config, name),
 		counts: env.CountsOf(name), resume: env.Writer.Resumed(), relations: map[uint32]*boundRelation{},
+	}
+	if t.Latest() == nil {
+		t.resume, t.resumeTime = s.unplacedResume.Next, s.unplacedResume.Time
 	}
 	t.lane = env.Lanes.NewLane(name.String(), t.takeParked)
 	t.backfills = env.Backfills.NewQueue(t.stored, t.policy.Poll)
@@ -184,6 +201,9 @@ func (s *Set) WithOID(oid uint32) (tables []*Table) {
 func (s *Set) WritesTo(topic string) bool {
 	return slices.ContainsFunc(s.ordered, func(t *Table) bool { return t.active != nil && t.active.route.Topic.Name == topic })
 }
+
+// NeedStream reports whether a lagging table waits for more of the stream.
+func (s *Set) NeedStream() bool { return s.env.awaitingStream > 0 }
 
 // Refusals lists the topics that tables are waiting for.
 func (s *Set) Refusals() (refusals []Refusal) {

@@ -105,6 +105,12 @@ func (t *Table) partial() bool { return !*t.env.Config.For(t.Name()).Snapshot.In
 // Resume is the first of its positions that earlier sessions did not publish.
 func (t *Table) Resume() record.Position { return t.resume }
 
+// Reasons for a doubt that, by themselves, do not mean that a change was missed.
+const (
+	Renamed = "it had another name for a while"
+	wasGone = "it was gone for a while"
+)
+
 // Doubt invalidates the table at a place, on the stream's evidence.
 func (t *Table) Doubt(reason string, at record.Origin) {
 	t.do(at, func() error {

@@ -9,6 +9,7 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/internal/engine/lane"
+	"pgcdc/internal/store/commit"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 )
@@ -19,7 +20,7 @@ const truncating = "the deletes of a TRUNCATE"
 // key's delete comes before its next insert.
 func (t *Table) Truncate(relations map[uint32]bool, at record.Origin) {
 	t.do(at, func() error {
-		if t.active == nil {
+		if t.active == nil || t.isOutbox() || t.stored.IsOutbox() {
 			return nil
 		}
 		t.active.filler.DropCached()
@@ -30,7 +31,7 @@ func (t *Table) Truncate(relations map[uint32]bool, at record.Origin) {
 		}
 		t.backfills.Stop()
 		if len(t.active.mapping.Key) == 0 {
-			return t.publishTruncate(at)
+			return t.env.Writer.PublishStreamed(t.active.route, startOver(at))
 		}
 		return t.lane.Retry(truncating, func() error { return t.deleteAll(at) })
 	})
@@ -68,7 +69,7 @@ func (t *Table) deleteAll(at record.Origin) error {
 		if err := cmp.Or(err, t.lane.Turn()); err != nil {
 			return err
 		}
-		if err := env.Writer.Delete(route, keys, at); err != nil {
+		if err := env.Writer.PublishStreamed(route, commit.Deletes(keys, at)); err != nil {
 			return err
 		}
 		deleted += len(keys)
@@ -81,7 +82,7 @@ func (t *Table) deleteAll(at record.Origin) error {
 	return nil
 }
 
-// publishTruncate tells the consumers of a keyless table to start over.
-func (t *Table) publishTruncate(at record.Origin) error {
-	return t.env.Writer.Publish(t.active.route, []record.Change{{Origin: at, Op: record.Truncate}})
+// startOver tells the consumers of a keyless table to do that.
+func startOver(at record.Origin) []record.Change {
+	return []record.Change{{Origin: at, Op: record.Truncate}}
 }

@@ -11,12 +11,14 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/emit"
+	"pgcdc/emit/kafka"
 	"pgcdc/emit/registry"
 	"pgcdc/internal/config"
 	"pgcdc/internal/engine/lane"
 	"pgcdc/internal/engine/toast"
 	"pgcdc/internal/mapping"
 	"pgcdc/internal/mapping/migration"
+	"pgcdc/internal/store/state"
 	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 	"pgcdc/record/fault"
@@ -27,6 +29,9 @@ type activeVersion struct {
 	mapping *mapping.Mapping
 	route   *emit.Route
 	filler  *toast.Filler
+	// eventTopics are those that an outbox has opened, and unfitTopics those that it cannot use.
+	eventTopics map[string]*kafka.Topic
+	unfitTopics map[string]error
 }
 
 // Sighter asks the live catalog about a relation's rows. It is for another goroutine than the loop's.
@@ -146,6 +151,9 @@ func (t *Table) migrate(seen migration.Sighting, at record.Origin) error {
 		t.activate(opened)
 		t.markChanged()
 	}
+	if d.Missed != "" {
+		t.noteMissed(d.Missed, at)
+	}
 	t.repair(d, used)
 	return err
 }
@@ -154,7 +162,7 @@ func (t *Table) migrate(seen migration.Sighting, at record.Origin) error {
 // the registry takes its schema, and the policy is asked again if it does not.
 func (t *Table) decide(seen migration.Sighting) (migration.Decision, error) {
 	d, err := t.policy.Decide(t.stored, seen)
-	if err == nil && d.Action == migration.NewVersion {
+	if err == nil && d.Action == migration.NewVersion && !t.isOutbox() {
 		err = t.placeOnSameTopic(d.Version)
 		if errors.Is(err, registry.ErrIncompatible) {
 			seen.SchemaRefused = true
@@ -170,6 +178,11 @@ func (t *Table) decide(seen migration.Sighting) (migration.Decision, error) {
 func (t *Table) addVersion(d migration.Decision, opened *openedVersion, at record.Origin) error {
 	s, v, previous := t.stored, d.Version, t.Latest()
 	v.Position, v.Time = at.Position, time.UnixMicro(at.CommitTime).UTC()
+	if !v.IsOutbox() {
+		s.Outbox = state.Outbox{}
+	} else if !s.IsOutbox() {
+		t.becomeOutbox(v)
+	}
 	s.History = append(s.History, v)
 	switch {
 	case previous == nil:
@@ -212,8 +225,10 @@ type openedVersion struct {
 
 func (t *Table) open(v *catalog.Version) (o *openedVersion, err error) {
 	o, env := &openedVersion{}, t.env
-	if o.topic, err = t.openTopic(v); err != nil {
-		return nil, err
+	if !v.IsOutbox() {
+		if o.topic, err = t.openTopic(v); err != nil {
+			return nil, err
+		}
 	}
 	if o.mapping, err = mapping.Compile(v); err != nil {
 		return nil, fault.Permanent(err, "")
@@ -240,6 +255,7 @@ func (t *Table) activate(o *openedVersion) {
 	t.active = &activeVersion{mapping: o.mapping, route: o.route, filler: t.env.LargeValues.NewFiller(toast.Table{
 		Mapping: o.mapping, Route: o.route, Stored: t.stored, Partial: t.partial(), Waiter: t.lane, Committed: t.env.Writer.Hurry,
 	})}
+	t.active.eventTopics, t.active.unfitTopics = map[string]*kafka.Topic{}, map[string]error{}
 	if lost {
 		slog.Warn("a table's topic was deleted, and is being filled again", "table", t.Name(), "topic", topic.Name)
 		t.stored.Refilled = t.env.Writer.Next().Commit

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"sync"
+	"time"
 
 	"pgcdc/catalog"
 	"pgcdc/record"
@@ -25,11 +26,13 @@ type Knowledge struct {
 	known map[record.Table]Known
 	// pending has the names with a finding on its way, which bounds them in a backlog.
 	pending map[record.Table]bool
+	// unchanged is as in [Finding].
+	unchanged map[record.Table]time.Time
 }
 
 // NewKnowledge knows no table.
 func NewKnowledge() *Knowledge {
-	return &Knowledge{known: map[record.Table]Known{}, pending: map[record.Table]bool{}}
+	return &Knowledge{known: map[record.Table]Known{}, pending: map[record.Table]bool{}, unchanged: map[record.Table]time.Time{}}
 }
 
 // Set replaces what is known of a table.
@@ -61,8 +64,9 @@ func (k *Knowledge) historyOf(name record.Table) catalog.History { return k.of(n
 func (k *Knowledge) expect(findings []Finding) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, f := range findings {
-		k.pending[f.Name] = true
+	for i, f := range findings {
+		k.pending[f.Name], findings[i].Unchanged = true, k.unchanged[f.Name]
+		delete(k.unchanged, f.Name)
 	}
 }
 
@@ -76,15 +80,18 @@ func (k *Knowledge) abandon(tables []*catalog.Table) {
 }
 
 // compare returns the tables that are not as known, and the watched names that no table has.
-func (k *Knowledge) compare(tables []*catalog.Table) (changed []*catalog.Table, gone []record.Table) {
+func (k *Knowledge) compare(tables []*catalog.Table, at time.Time) (changed []*catalog.Table, gone []record.Table) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	present := make(map[record.Table]bool, len(tables))
 	for _, t := range tables {
 		present[t.Name] = true
-		last := k.known[t.Name].Table
-		if !k.pending[t.Name] && (last == nil || !Same(last, t)) {
+		switch last := k.known[t.Name].Table; {
+		case k.pending[t.Name]:
+		case last == nil || !Same(last, t):
 			changed = append(changed, t)
+		default:
+			k.unchanged[t.Name] = at
 		}
 	}
 	for name, known := range k.known {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -32,6 +33,8 @@ type Finding struct {
 	Empty bool
 	// AtStart says that this very relation was a table at the pipeline's first start.
 	AtStart bool
+	// Unchanged is when a poll last found the table as the finding before had it, if one did.
+	Unchanged time.Time
 }
 
 // Watcher polls one database.
@@ -78,13 +81,14 @@ func (w *Watcher) FirstTables() *state.OIDs { return w.firstTables.Load() }
 
 // Poll brings the publication up to date, and reports what has changed.
 func (w *Watcher) Poll(ctx context.Context) error {
+	began := time.Now()
 	tables, entries, err := w.publish(ctx)
 	if err != nil {
 		return err
 	}
 	// Once the OID counter has wrapped around, a new table may get the OID of one that is gone.
 	w.firstTables.Store(w.FirstTables().Among(tableOIDs(entries)))
-	healthy, others := w.differences(tables, entries)
+	healthy, others := w.differences(tables, entries, began)
 	if len(others) > 0 {
 		if err := pgx.BeginFunc(ctx, w.db, func(tx pgx.Tx) error { return w.send(ctx, tx, others) }); err != nil {
 			return err
@@ -95,8 +99,8 @@ func (w *Watcher) Poll(ctx context.Context) error {
 
 // differences separates the tables that must be looked at again under a lock from the
 // findings that need none.
-func (w *Watcher) differences(tables []*catalog.Table, entries []live.Entry) (healthy []*catalog.Table, others []Finding) {
-	changed, gone := w.knowledge.compare(tables)
+func (w *Watcher) differences(tables []*catalog.Table, entries []live.Entry, at time.Time) (healthy []*catalog.Table, others []Finding) {
+	changed, gone := w.knowledge.compare(tables, at)
 	for _, t := range changed {
 		if len(t.Problems) > 0 {
 			others = append(others, Finding{Name: t.Name, Table: t})

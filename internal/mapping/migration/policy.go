@@ -92,6 +92,8 @@ type Decision struct {
 	// Urgent says that the topic is of no use without Repair, which therefore does not
 	// wait for a person under recopy: manual.
 	Urgent bool
+	// Missed is why an outbox may have had inserts that the stream did not carry, if it may.
+	Missed string
 	// SweepIfUsed asks for a sweep if the topic has records, which another pipeline has then left.
 	SweepIfUsed bool
 }
@@ -102,6 +104,9 @@ func (p Policy) Decide(known *state.Table, seen Sighting) (d Decision, err error
 	d.Version, d.Difference, err = p.Plan(known, seen.Shape)
 	if err != nil {
 		return d, err
+	}
+	if d.Version.IsOutbox() {
+		return decideOutbox(d, known, seen), nil
 	}
 	if seen.SchemaRefused {
 		d.Difference.Refuse("the registry refuses its schema")
@@ -134,6 +139,9 @@ func (p Policy) Decide(known *state.Table, seen Sighting) (d Decision, err error
 
 // Plan works out the version that a shape would have on the table's present topic.
 func (p Policy) Plan(known *state.Table, shape catalog.Shape) (v *catalog.Version, d catalog.Difference, err error) {
+	if p.Settings.Output.Outbox != nil {
+		return p.planOutbox(known, shape)
+	}
 	if p.Poll != nil {
 		if shape, err = p.Settings.Polled(p.Table, known.History.Trace(shape), p.Poll); err != nil {
 			return nil, d, err
@@ -146,7 +154,7 @@ func (p Policy) Plan(known *state.Table, shape catalog.Shape) (v *catalog.Versio
 	}
 	stored, err := mapping.Stored(latest)
 	was, now := stored.Output, p.Settings.Output
-	if was.Topic != now.Topic && !latest.IsOn(p.Topic) {
+	if latest.IsOutbox() || was.Topic != now.Topic && !latest.IsOn(p.Topic) {
 		d.Move("its topic is to be %s", p.Topic)
 	}
 	if was.Partitions != now.Partitions && now.Partitions != 0 && now.Partitions != known.Partitions && len(v.Key) > 0 {
@@ -159,7 +167,7 @@ func (p Policy) Plan(known *state.Table, shape catalog.Shape) (v *catalog.Versio
 // give both the same topic. It is the same relation under an earlier name, or else a table that
 // is gone, and has no secrets that its history has to guard.
 func (p Policy) Predecessor(st *state.State, oid uint32, gone func(*state.Table) bool) *state.Table {
-	if own := st.Tables[p.Table]; own != nil && len(own.History) > 0 {
+	if own := st.Tables[p.Table]; own != nil && len(own.History) > 0 || p.Settings.Output.Outbox != nil {
 		return nil
 	}
 	for _, t := range st.Tables {

@@ -45,6 +45,9 @@ func (s Snapshot) Sees(xid uint32) bool {
 	return s.taken && int32(xid-s.next) < 0 && !slices.Contains(s.running, xid)
 }
 
+// Horizon is past every transaction that the snapshot sees.
+func (s Snapshot) Horizon() uint32 { return s.next }
+
 // Altering reports whether a transaction that is not yet visible may have altered one of some relations.
 func (db *DB) Altering(ctx context.Context, xid uint32, relations ...uint32) (altering bool, err error) {
 	if s, err := TakeSnapshot(ctx, db); err != nil || s.Sees(xid) {

@@ -4,17 +4,38 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"regexp"
 	"sync"
+
+	"pgcdc/internal/config"
+	"pgcdc/record"
+	"pgcdc/slot"
 
 	"github.com/jackc/pgx/v5"
 )
 
 // WatermarkPrefix is the prefix of pgcdc's logical messages.
-const WatermarkPrefix = "pgcdc"
+const WatermarkPrefix = config.WatermarkPrefix
 
 // Nudge is the content of a message that has a pipeline commit its position as
 // soon as it gets there. It needs no nonce, since a forged one does no harm.
 const Nudge = "checkpoint"
+
+var watermarkContent = regexp.MustCompile(`^([A-Z2-7]{26}/\d+|` + Nudge + `)$`)
+
+// IsWatermark reports whether a message looks like one that any run of pgcdc writes.
+func IsWatermark(prefix, content string) bool {
+	return prefix == WatermarkPrefix && watermarkContent.MatchString(content)
+}
+
+// Mark commits a [Nudge]. Once the stream is past the returned LSN, it has shown every transaction that had committed.
+func Mark(ctx context.Context, db slot.DB) (record.LSN, error) {
+	var text string
+	if err := db.QueryRow(ctx, `SELECT pg_logical_emit_message(true, $1, $2::text)::text`, WatermarkPrefix, Nudge).Scan(&text); err != nil {
+		return 0, fmt.Errorf("write a watermark: %w", err)
+	}
+	return record.ParseLSN(text)
+}
 
 // Watermarks gives things that are read beside the stream a position in it. A
 // reader writes a logical message inside its transaction, and the loop claims

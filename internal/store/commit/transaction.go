@@ -44,7 +44,7 @@ func (w *Writer) Hurry() <-chan struct{} {
 // While more is coming it lingers, since large transactions are cheaper. It never waits.
 func (w *Writer) CommitIfDue(now time.Time, moreComing bool) error {
 	idle := now.Sub(w.lastBegan) >= idleCheckpoint && w.state.Checkpoint.Resume().Before(w.point.Position)
-	if w.open.dueAt.IsZero() && (w.open.requested || idle || !w.emitter.Empty() || w.state.Changed()) {
+	if w.open.dueAt.IsZero() && (w.open.requested || idle || w.OwesEnds() || !w.emitter.Empty() || w.state.Changed()) {
 		w.open.dueAt = now.Add(maxLinger)
 	}
 	if w.open.dueAt.IsZero() || w.sending != nil || moreComing && now.Before(w.open.dueAt) {
@@ -128,6 +128,7 @@ func (w *Writer) beginNext() error {
 
 func (w *Writer) begin() error {
 	w.updateCheckpoint()
+	w.endTransactions()
 	if err := w.state.Save(func(key, value []byte) { w.Put(w.stateTopic, key, value) }); err != nil {
 		return err
 	}

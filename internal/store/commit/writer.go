@@ -27,6 +27,8 @@ type Writer struct {
 	state      *state.State
 	stateTopic *kafka.Topic
 	hooks      Hooks
+	// boundaries is nil unless transactions are counted.
+	boundaries *emit.Log
 
 	// resumed is the checkpoint's position when the writer began.
 	resumed record.Position
@@ -131,11 +133,11 @@ func (w *Writer) Publish(route *emit.Route, changes []record.Change) error {
 	return w.emitter.Publish(route, changes)
 }
 
-// Delete adds a delete for each key.
-func (w *Writer) Delete(route *emit.Route, keys []record.Row, at record.Origin) error {
+// Deletes makes a delete of each key.
+func Deletes(keys []record.Row, at record.Origin) []record.Change {
 	changes := make([]record.Change, len(keys))
 	for i, key := range keys {
 		changes[i] = record.Change{Origin: at, Op: record.Delete, Before: key, KeyOnly: true}
 	}
-	return w.Publish(route, changes)
+	return changes
 }

@@ -21,11 +21,17 @@ type History struct {
 	topics []*topic
 }
 
-// topic is one generation of a table. One that has been deleted has no partitions.
+// topic is one generation of a table, or a log. One that has been deleted has no partitions.
 type topic struct {
-	name       string
-	table      *state.Table
-	versions   catalog.History
+	name string
+	// versions are none for a log.
+	versions catalog.History
+	// began is the time of its first record, at the earliest. ended is where its table moved on, if it did.
+	began    time.Time
+	ended    record.LSN
+	refilled record.LSN
+
+	decoder    *topics.Decoder
 	settings   map[string]string
 	partitions []Partition
 }
@@ -40,29 +46,36 @@ func Open(ctx context.Context, client *kafka.Client, st *state.State) (*History,
 	if err != nil {
 		return nil, err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(searchers)
 	for _, table := range st.Sorted() {
 		for _, name := range table.Topics() {
-			t := &topic{name: name, table: table, settings: existing[name].Settings}
-			t.versions = table.History.On(name)
-			h.topics = append(h.topics, t)
-			if existing[name].Partitions > 0 {
-				group.Go(func() error { return t.open(ctx, client) })
+			versions := table.History.On(name)
+			t := &topic{name: name, versions: versions, began: versions[0].Time, refilled: table.Refilled}
+			if following := table.History.Number(versions[len(versions)-1].Number + 1); following != nil {
+				t.ended = following.Position.Commit
 			}
+			if t.decoder, err = topics.NewDecoder(versions); err != nil {
+				return nil, err
+			}
+			h.topics = append(h.topics, t)
+		}
+	}
+	for _, l := range st.SortedLogs() {
+		h.topics = append(h.topics, &topic{name: l.Topic, began: l.Began, refilled: l.Refilled, decoder: l.Decoder()})
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(searchers)
+	for _, t := range h.topics {
+		if t.settings = existing[t.name].Settings; existing[t.name].Partitions > 0 {
+			group.Go(func() error { return t.open(ctx, client) })
 		}
 	}
 	return h, group.Wait()
 }
 
 func (t *topic) open(ctx context.Context, client *kafka.Client) error {
-	decoder, err := topics.NewDecoder(t.versions)
-	if err != nil {
-		return err
-	}
 	spans, err := client.Offsets(ctx, t.name)
 	for i, span := range spans {
-		t.partitions = append(t.partitions, Partition{client, decoder, t.name, i, span})
+		t.partitions = append(t.partitions, Partition{client, t.decoder, t.name, i, span})
 	}
 	return err
 }

@@ -15,18 +15,17 @@ import (
 // The error is the cause alone, since the next step depends on the command.
 func (b *Boundary) RequireRetained(name string) error {
 	t := b.history.topicNamed(name)
-	following := t.table.History.Number(t.versions[len(t.versions)-1].Number + 1)
 	switch since := b.history.state.Source.Since; {
 	case b.lsn < since:
 		return fmt.Errorf("the topics have every change only from %s on", since)
-	case following != nil && following.Position.Commit < b.lsn && len(t.partitions) == 0:
+	case t.ended != 0 && t.ended < b.lsn && len(t.partitions) == 0:
 		return nil // the table had moved on
 	case len(t.partitions) == 0:
 		return fmt.Errorf("topic %s has been deleted", name)
-	case b.lsn < t.table.Refilled:
-		return fmt.Errorf("the topic of %s was deleted, and has been filled again from %s on", t.table.Name, t.table.Refilled)
+	case b.lsn < t.refilled:
+		return fmt.Errorf("topic %s was deleted, and has been filled again from %s on", name, t.refilled)
 	}
-	age := time.Since(latest(b.since, t.versions[0].Time))
+	age := time.Since(latest(b.since, t.began))
 	for _, p := range b.partitions[name] {
 		if p.trimmed(age) {
 			return fmt.Errorf("partition %d of topic %s has lost its records before offset %d, which may include later changes", p.Index, name, p.Span.First)
@@ -46,7 +45,7 @@ func (b *partitionBoundary) trimmed(age time.Duration) bool {
 	}
 	// If retention by time explains the loss, it took only what was older.
 	t, retention := b.topic, b.topic.duration("retention.ms")
-	return !t.cleansBy("delete") || t.settings["retention.bytes"] != "-1" || age >= retention || time.Since(t.versions[0].Time) < retention
+	return !t.cleansBy("delete") || t.settings["retention.bytes"] != "-1" || age >= retention || time.Since(t.began) < retention
 }
 
 // compacted reports whether records after the boundary, none older than age, may have been cleaned.

@@ -20,7 +20,7 @@ func (p Partition) Search(ctx context.Context, lsn record.LSN) (int64, error) {
 type recordInfo struct {
 	offset int64
 	lsn    record.LSN
-	// committed is zero for a tombstone, which does not say.
+	// committed is zero for a tombstone, and for a message outside a transaction.
 	committed, published time.Time
 }
 
@@ -82,7 +82,7 @@ func (p Partition) search(ctx context.Context, sideOf func(*recordInfo) side) (s
 func (p Partition) scan(ctx context.Context, from, to int64, each func(*recordInfo) (more bool)) error {
 	return p.Read(ctx, from, to, func(r kafka.Record, m emit.Message) (bool, error) {
 		s := &recordInfo{offset: r.Offset, lsn: m.Position.Commit, published: r.Time}
-		if !m.Tombstone {
+		if !m.Tombstone && m.CommitTime != 0 {
 			s.committed = time.UnixMicro(m.CommitTime)
 		}
 		return s.lsn == 0 || each(s), nil

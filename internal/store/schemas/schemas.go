@@ -3,6 +3,7 @@ package schemas
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -57,6 +58,24 @@ func (r *Registrar) Register(ctx context.Context, st *state.State, v *catalog.Ve
 	return err
 }
 
+// RegisterLog sets a log's ids, unless it has them.
+func (r *Registrar) RegisterLog(ctx context.Context, st *state.State, l *topics.Log) error {
+	if !l.Registered() || l.ValueID != 0 {
+		return nil
+	}
+	key, value, err := l.Kind.Schemas()
+	if err == nil {
+		l.KeyID, err = r.id(ctx, st, l.Topic+"-key", key)
+	}
+	if err == nil {
+		l.ValueID, err = r.id(ctx, st, l.Topic+"-value", value)
+	}
+	if errors.Is(err, registry.ErrIncompatible) {
+		return fault.Permanent(err, fmt.Sprintf("delete the subjects %[1]s-key and %[1]s-value, or give the pipeline another name", l.Topic))
+	}
+	return err
+}
+
 func (r *Registrar) id(ctx context.Context, st *state.State, subject, schema string) (int32, error) {
 	if r.external != nil {
 		return r.external.Register(ctx, subject, schema)
@@ -74,18 +93,25 @@ func (r *Registrar) Adopt(ctx context.Context, st *state.State) error {
 	if st.Source.Registry == r.location {
 		return nil
 	}
+	names := map[int32]string{} // a name in each schema
 	for _, t := range st.Tables {
-		v := t.History.Latest()
-		if v == nil || !v.Registered() {
-			continue
+		if v := t.History.Latest(); v != nil && v.Registered() {
+			names[v.ValueID] = avro.Namespace(v.Topic)
 		}
+	}
+	for _, l := range st.Logs {
+		if l.Registered() {
+			names[l.ValueID] = "io.debezium.connector."
+		}
+	}
+	for id, name := range names {
 		same := r.external != nil && st.Source.Registry != ""
 		if same {
-			schema, err := r.external.Schema(ctx, v.ValueID)
+			schema, err := r.external.Schema(ctx, id)
 			if err != nil && !fault.IsPermanent(err) {
 				return err
 			}
-			same = err == nil && strings.Contains(schema, avro.Namespace(v.Topic))
+			same = err == nil && strings.Contains(schema, name)
 		}
 		if !same {
 			cause := fmt.Errorf("the topics were written with %s, and %s has other schema ids, which would change every key",

@@ -10,6 +10,7 @@ import (
 
 	"pgcdc/catalog"
 	"pgcdc/emit/registry"
+	"pgcdc/internal/store/topics"
 	"pgcdc/record"
 	"pgcdc/record/fault"
 	"pgcdc/slot"
@@ -25,10 +26,14 @@ const (
 	formatDeriving = 3
 	// formatStyled has versions with masks, another encoding, other types or a topic that was chosen.
 	formatStyled = 4
+	// formatLogging has outboxes, logs, and transactions that await their END.
+	formatLogging = 5
 )
 
 func formatOf(v *catalog.Version) int {
 	switch {
+	case v.IsOutbox():
+		return formatLogging
 	case v.Styled():
 		return formatStyled
 	case len(v.Retained) > 0 || slices.ContainsFunc(v.Shape.Columns, func(c catalog.Column) bool { return c.Suspect || c.Type.MoneyShift != 0 }):
@@ -49,10 +54,12 @@ const (
 	kindFingerprint = "fingerprint"
 	kindVersion     = "version"
 	kindSchema      = "schema"
+	kindLog         = "log"
+	kindUnended     = "unended"
 	kindBarrier     = "barrier" // no part of the state; see Reader.ReadAsOwner
 )
 
-var kinds = []string{kindSource, kindCheckpoint, kindWindow, kindTable, kindFingerprint, kindVersion, kindSchema, kindBarrier}
+var kinds = []string{kindSource, kindCheckpoint, kindWindow, kindTable, kindFingerprint, kindVersion, kindSchema, kindLog, kindUnended, kindBarrier}
 
 func keyOf(parts ...any) string {
 	return fmt.Sprintf("%v"+strings.Repeat("/%v", len(parts)-1), parts...)
@@ -105,6 +112,7 @@ type saved struct {
 	touched      map[*Table]bool
 	fingerprints map[*Table]*catalog.Fingerprint
 	versions     map[*catalog.Version]bool
+	newLogs      []*topics.Log
 	// obsolete are the keys that await a tombstone.
 	obsolete []string
 }
@@ -117,7 +125,7 @@ func (s *State) Touch(t *Table) {
 
 // Changed reports whether anything but the checkpoint waits to be saved.
 func (s *State) Changed() bool {
-	return len(s.saved.touched) > 0 || len(s.saved.obsolete) > 0 || s.Source != s.saved.source || !slices.Equal(s.Window, s.saved.window)
+	return len(s.saved.touched)+len(s.saved.obsolete)+len(s.saved.newLogs) > 0 || s.Source != s.saved.source || !slices.Equal(s.Window, s.saved.window)
 }
 
 // Save passes the checkpoint, and every record that has changed, to put. A nil
@@ -161,9 +169,13 @@ func (s *State) Save(put func(key, value []byte)) (err error) {
 			}
 		}
 	}
+	for _, l := range s.saved.newLogs {
+		write(l, kindLog, l.Topic)
+	}
+	s.Unended.save(func(p *page) { write(p, kindUnended, p.Number) })
 	write(s.Checkpoint, kindCheckpoint)
 	s.markSaved()
-	s.saved.obsolete = nil
+	s.saved.obsolete, s.saved.newLogs = nil, nil
 	return err
 }
 
@@ -171,6 +183,9 @@ func (s *State) neededFormat() int {
 	format := max(s.saved.format, formatGrowing)
 	if s.saved.removals > 0 {
 		format = max(format, formatRemoving)
+	}
+	if len(s.Logs) > 0 {
+		format = max(format, formatLogging)
 	}
 	for t := range s.saved.touched {
 		for _, v := range t.History {
@@ -207,8 +222,8 @@ func Parse(records map[string][]byte) (*State, error) {
 	}
 	var source sourceRecord
 	switch err := json.Unmarshal(records[kindSource], &source); {
-	case err == nil && source.Format > formatStyled:
-		return nil, fault.Permanent(fmt.Errorf("%w: it has format %d, and this release knows formats up to %d", ErrUnreadable, source.Format, formatStyled), "upgrade pgcdc")
+	case err == nil && source.Format > formatLogging:
+		return nil, fault.Permanent(fmt.Errorf("%w: it has format %d, and this release knows formats up to %d", ErrUnreadable, source.Format, formatLogging), "upgrade pgcdc")
 	case err != nil || source.Format < formatGrowing || records[kindCheckpoint] == nil:
 		return nil, damaged(errors.New("its source or checkpoint record is missing"))
 	}
@@ -245,6 +260,10 @@ func (s *State) parse(key string, value []byte, tables map[record.Table]tableRec
 		return json.Unmarshal(value, &s.Window)
 	case kindSchema:
 		return with(value, func(e *registry.Entry) { s.Schemas = append(s.Schemas, *e) })
+	case kindLog:
+		return with(value, func(l *topics.Log) { s.Logs[l.Topic] = l })
+	case kindUnended:
+		return with(value, s.Unended.load)
 	case kindFingerprint:
 		return with(value, func(r *fingerprintRecord) { s.Table(r.Table).Fingerprint = r.Fingerprint })
 	case kindVersion:

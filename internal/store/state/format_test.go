@@ -3,6 +3,7 @@ package state_test
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"slices"
@@ -108,6 +109,51 @@ func TestFormat4OpensWhole(t *testing.T) {
 	require.Equal(t, records, saved)
 }
 
+func TestFormat5OpensWhole(t *testing.T) {
+	records := stored(t, 5)
+	opened, err := state.Parse(records)
+	require.NoError(t, err)
+	table := opened.Tables[record.Table{Schema: "public", Name: "outbox"}]
+	require.True(t, table.IsOutbox())
+	require.Len(t, opened.Logs, 3)
+	require.Equal(t, 1, opened.Unended.Len())
+	require.NotZero(t, opened.Checkpoint.Message)
+	opened.Touch(table)
+	saved := stored(t, 5)
+	save(t, opened, saved)
+	require.Equal(t, records, saved)
+}
+
+// Whatever is counted and ended between two saves, the state that is read back has the same counts.
+func TestUnendedTransactionsAreSaved(t *testing.T) {
+	random, records, want := rand.New(rand.NewPCG(1, 1)), stored(t, 1), map[record.LSN]int64{}
+	s, err := state.Parse(records)
+	require.NoError(t, err)
+	first := record.LSN(1)
+	for round := range 200 {
+		for range random.IntN(300) {
+			lsn := first + record.LSN(random.IntN(1000))
+			*s.Unended.Counter(record.Origin{Position: record.Position{Commit: lsn}}, fmt.Sprint(random.IntN(3)))++
+			want[lsn]++
+		}
+		for first += record.LSN(random.IntN(200) + round/199*1000); s.Unended.HasBefore(first); {
+			ended, total := s.Unended.TakeFirst(), int64(0)
+			for _, c := range ended.Counts {
+				total += c.Records
+			}
+			require.Equal(t, slices.Min(slices.Collect(maps.Keys(want))), ended.LSN)
+			require.Equal(t, want[ended.LSN], total)
+			delete(want, ended.LSN)
+		}
+		if save(t, s, records); random.IntN(5) == 0 {
+			s, err = state.Parse(records)
+			require.NoError(t, err)
+		}
+	}
+	require.Empty(t, want)
+	require.Less(t, len(records), len(stored(t, 1))+20, "pages are used again")
+}
+
 func TestFirstRemovalChangesTheFormat(t *testing.T) {
 	records := stored(t, 1)
 	opened, err := state.Parse(records)
@@ -188,7 +234,7 @@ func TestOnlyChangesAreSaved(t *testing.T) {
 
 func TestUnreadableStates(t *testing.T) {
 	for cause, damage := range map[string]func(map[string][]byte){
-		"upgrade pgcdc":                         func(r map[string][]byte) { r["source"] = []byte(`{"format": 5}`) },
+		"upgrade pgcdc":                         func(r map[string][]byte) { r["source"] = []byte(`{"format": 6}`) },
 		"checkpoint record is missing":          func(r map[string][]byte) { delete(r, "checkpoint") },
 		"version 1 of public.orders is missing": func(r map[string][]byte) { delete(r, "version/public.orders/1") },
 		`record "table/public.big"`:             func(r map[string][]byte) { r["table/public.big"] = []byte("{") },

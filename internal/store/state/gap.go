@@ -75,7 +75,8 @@ func (s *State) SlotAhead(name string, info slot.Info) error {
 // BeginAt starts the state at a new slot. Tables that it already has were
 // published before a gap.
 func (s *State) BeginAt(lsn record.LSN) {
-	start := record.Position{Commit: lsn}
+	start, before := record.Position{Commit: lsn}, s.Checkpoint
+	s.Unended.Clear() // some may lack records now
 	s.Source.Starting, s.Source.Since, s.Window = false, lsn, nil
 	s.Checkpoint = Checkpoint{Next: start, Time: time.Now(), Control: s.Checkpoint.Control}
 	for _, t := range s.Tables {
@@ -83,9 +84,18 @@ func (s *State) BeginAt(lsn record.LSN) {
 			continue
 		}
 		repair := catalog.Everything("there was a gap in the stream")
+		if t.IsOutbox() {
+			repair.Reason += fmt.Sprintf(", from %s to %s", before.Resume().Commit, lsn)
+			if t.Fingerprint != nil {
+				t.Outbox.Whole = before.Time
+			}
+		}
 		t.Fingerprint, t.Forgotten, t.Copy = nil, repair.Reason, &Copy{Repair: repair, Started: time.Now()}
-		if t.Absent {
-			t.Copy = nil // should it come back, it is compared then
+		if t.Absent || t.IsOutbox() {
+			t.Copy = nil // should a table come back, it is compared then
+		}
+		if t.Outbox.Earlier != nil && t.Outbox.Earlier.Sent > 0 {
+			t.Outbox = Outbox{} // the stream no longer tells which rows those are
 		}
 		t.Keys, t.Unsettled = nil, Spans{{}}
 		for oid := range t.Leaves {

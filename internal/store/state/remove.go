@@ -74,6 +74,9 @@ func (s *State) removeUnusedSchemas() {
 			}
 		}
 	}
+	for _, l := range s.Logs {
+		used[schemaUse{l.Topic + "-key", l.KeyID}], used[schemaUse{l.Topic + "-value", l.ValueID}] = true, true
+	}
 	s.Schemas = slices.DeleteFunc(s.Schemas, func(e registry.Entry) bool {
 		if used[schemaUse{e.Subject, e.ID}] {
 			return false

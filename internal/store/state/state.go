@@ -24,6 +24,9 @@ type State struct {
 	// Window says where the slot was at what time, back to the replay window's start.
 	Window []slot.Mark
 	Tables map[record.Table]*Table
+	// Logs are by topic; see [State.SetLog].
+	Logs    map[string]*topics.Log
+	Unended Unended
 	// Schemas are those of the built-in registry. New ones are appended.
 	Schemas []registry.Entry
 
@@ -35,7 +38,7 @@ type State struct {
 
 // New is the state of a pipeline that has never run.
 func New() *State {
-	return &State{Tables: map[record.Table]*Table{}, byRelation: map[uint32][]*Table{}, saved: saved{
+	return &State{Tables: map[record.Table]*Table{}, Logs: map[string]*topics.Log{}, byRelation: map[uint32][]*Table{}, saved: saved{
 		schemas: map[string]bool{}, touched: map[*Table]bool{}, fingerprints: map[*Table]*catalog.Fingerprint{}, versions: map[*catalog.Version]bool{},
 	}}
 }
@@ -50,6 +53,10 @@ type Checkpoint struct {
 	Last Commit `json:"last,omitzero"`
 	// Time is the source's, up to which every table is published.
 	Time time.Time `json:"time"`
+	// Message is the last logical message that was published.
+	Message MessagePlace `json:"message,omitzero"`
+	// CountsFrom is the LSN from which transactions get their boundaries, and 0 while none does.
+	CountsFrom record.LSN `json:"counts_from,omitempty"`
 	// Slowed is why the stream is being held back, if it is.
 	Slowed string `json:"slowed,omitempty"`
 	// Control is the offset of the next request.
@@ -90,6 +97,9 @@ type Behind struct {
 	Waits string    `json:"waits,omitempty"`
 }
 
+// Unplaced reports whether it stands for rows whose table was not known yet.
+func (b Behind) Unplaced() bool { return b.Table == record.Table{} }
+
 // Resume is the position before which every table is published.
 func (c Checkpoint) Resume() record.Position {
 	resume := c.Next
@@ -125,19 +135,22 @@ func (s *State) Sorted() []*Table {
 	return slices.SortedFunc(maps.Values(s.Tables), func(a, b *Table) int { return a.Name.Compare(b.Name) })
 }
 
-// Taken has the table of every topic.
+// Taken has the table of every topic. The logs of messages and transactions have the zero table.
 func (s *State) Taken() topics.Taken {
 	taken := topics.Taken{}
 	for _, t := range s.Tables {
 		taken.Add(t.Name, t.Topics()...)
 	}
+	for _, l := range s.Logs {
+		taken.Add(l.Table, l.Topic)
+	}
 	return taken
 }
 
-// Topics lists every topic that a table has had.
+// Topics lists every topic that a table has had, and then the logs.
 func (s *State) Topics() (names []string) {
 	for _, t := range s.Sorted() {
 		names = append(names, t.Topics()...)
 	}
-	return names
+	return append(names, slices.Sorted(maps.Keys(s.Logs))...)
 }

@@ -61,7 +61,8 @@ type Table struct {
 	// Unsettled are the spans in which the topic was not known to equal the table.
 	Unsettled Spans `json:"unsettled,omitempty"`
 
-	Poll Poll `json:"poll,omitzero"`
+	Poll   Poll   `json:"poll,omitzero"`
+	Outbox Outbox `json:"outbox,omitzero"`
 }
 
 // Copy is a backfill under way. It is planned, then its parts are read, and then
@@ -206,7 +207,9 @@ type Poll struct {
 // Topics lists the table's topics, oldest generation first.
 func (t *Table) Topics() (names []string) {
 	for _, v := range t.History {
-		names = append(names, v.Topic)
+		if !v.IsOutbox() {
+			names = append(names, v.Topic)
+		}
 	}
 	return slices.Compact(names)
 }
@@ -232,7 +235,7 @@ func (t *Table) Condition() string {
 		return "blocked"
 	case t.Backfilling() && t.Copy.Stage() == Sweeping:
 		return "sweeping"
-	case t.Backfilling() || t.Fingerprint == nil:
+	case t.Backfilling() || t.Fingerprint == nil || t.Outbox.Earlier != nil:
 		return "copying"
 	case t.Stale.Needed():
 		return "stale"
@@ -240,6 +243,15 @@ func (t *Table) Condition() string {
 		return "polling"
 	}
 	return "streaming"
+}
+
+// AlarmFix is the next step after the table's alarm.
+func (t *Table) AlarmFix() string {
+	step := "move its consumers"
+	if strings.Contains(t.Alarm, " may be missing") {
+		step = "insert again the events that its consumers lack"
+	}
+	return step + ", then run: pgcdc schema accept " + t.Name.Argument()
 }
 
 // maxUnsettled bounds the state. The oldest spans are merged, which errs on the safe side.

@@ -65,6 +65,8 @@ func Route(cfg *config.Config, v *catalog.Version, topic kafka.Topic, by Publish
 type Decoder struct {
 	latest *codec.Format
 	byTag  map[int]*codec.Format
+	// log stands for both on the topic of one.
+	log *emit.Log
 }
 
 // NewDecoder makes a decoder for the versions on a topic.
@@ -82,6 +84,9 @@ func NewDecoder(versions catalog.History) (d *Decoder, err error) {
 // Decode reads a record. It fails with [codec.ErrForeign] for one that another
 // program wrote, or that is newer than the history.
 func (d *Decoder) Decode(r kafka.Record) (emit.Message, error) {
+	if d.log != nil {
+		return d.log.Decode(r)
+	}
 	f := d.latest
 	if r.Value != nil {
 		f = d.byTag[emit.TagOf(f, r)]

@@ -106,16 +106,28 @@ func (d *Directory) EnsureOwn(ctx context.Context, specs ...kafka.TopicSpec) err
 		if d.Lookup(spec.Name) != nil || spec.Name == State(d.cfg.Name) || spec.Name == Control(d.cfg.Name) {
 			continue
 		}
-		err := d.Admit(ctx, spec, "")
-		if problem, refused := errors.AsType[catalog.Problem](err); refused {
-			// As a Problem it would hold up only one table.
-			return fault.Permanent(errors.New(problem.Cause), problem.Fix)
-		}
-		if err != nil {
+		if err := d.admitOwn(ctx, spec, ""); err != nil {
 			return err
 		}
 	}
 	return d.Create(ctx, specs...)
+}
+
+// EnsureLog is EnsureOwn for the log of messages or of transactions.
+func (d *Directory) EnsureLog(ctx context.Context, l *Log) error {
+	if err := d.admitOwn(ctx, l.Spec(d.cfg), l.ID); err != nil {
+		return err
+	}
+	return d.Create(ctx, l.Spec(d.cfg))
+}
+
+func (d *Directory) admitOwn(ctx context.Context, spec kafka.TopicSpec, usedID string) error {
+	err := d.Admit(ctx, spec, usedID)
+	if problem, refused := errors.AsType[catalog.Problem](err); refused {
+		// As a Problem it would hold up only one table.
+		return fault.Permanent(errors.New(problem.Cause), problem.Fix)
+	}
+	return err
 }
 
 // FindAndVet is [Vet] for a topic that may not exist, in which case it returns nil.

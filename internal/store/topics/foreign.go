@@ -36,7 +36,7 @@ func RequireFit(cfg *config.Config, topic kafka.Topic, spec kafka.TopicSpec) err
 	}
 	return catalog.Problem{
 		Kind:  Unfit,
-		Cause: fmt.Sprintf("topic %s is compacted, so it refuses the records of a table without a key", topic.Name),
+		Cause: fmt.Sprintf("topic %s is compacted, so it cannot keep a log, such as that of a table without a key", topic.Name),
 		Fix:   AlterCommand(cfg, topic.Name, map[string]string{kafka.CleanupPolicy: "delete"}),
 	}
 }

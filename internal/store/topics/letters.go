@@ -49,6 +49,13 @@ func (d *Diverted) CatchUp(ctx context.Context) error {
 	return err
 }
 
+// Has reports whether a change is the last of its row that has been diverted.
+func (d *Diverted) Has(table record.Table, key []string, position record.Position) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return position == d.positions[xxhash.Sum64(DeadLetter{Table: table, Key: key, Position: position}.RecordKey())]
+}
+
 // Since reports whether a change of a row after a position has been diverted.
 func (d *Diverted) Since(table record.Table, key []string, position record.Position) bool {
 	d.mu.Lock()

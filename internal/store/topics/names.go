@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pgcdc/catalog"
+	"pgcdc/emit"
 	"pgcdc/internal/config"
 	"pgcdc/record"
 )
@@ -29,6 +30,14 @@ func DeadLetters(pipeline string) string { return pipeline + ".dead-letters" }
 // Own lists the topics that belong to no table, with the state last.
 func Own(pipeline string) []string {
 	return []string{DeadLetters(pipeline), Schemas(pipeline), Control(pipeline), State(pipeline)}
+}
+
+// IsOwn reports whether pgcdc needs a topic for itself, or may come to. Kafka confuses "." with "_".
+func IsOwn(pipeline, name string) bool {
+	own := Taken{}
+	own.Add(record.Table{}, append(Own(pipeline), LogName(pipeline, emit.Messages, 1), LogName(pipeline, emit.Transactions, 1))...)
+	_, isOwn := own.Holder(name)
+	return isOwn
 }
 
 // TransactionalID is the id under which a pipeline or replay produces.
@@ -66,13 +75,11 @@ func Name(cfg *config.Config, t record.Table, generation int, taken Taken) (stri
 	if holder, _ := taken.Holder(name); holder == t {
 		name += ".v" + strconv.Itoa(generation)
 	}
-	own := Taken{}
-	own.Add(t, Own(cfg.Name)...)
 	cause := config.CheckTopic(name)
-	if holder, isTaken := taken.Holder(name); isTaken {
-		cause = fmt.Errorf("table %s has that topic, or one that differs only in . and _", holder)
-	} else if _, isOwn := own.Holder(name); isOwn {
+	if holder, isTaken := taken.Holder(name); IsOwn(cfg.Name, name) {
 		cause = errors.New("pgcdc needs that topic for itself")
+	} else if isTaken {
+		cause = fmt.Errorf("table %s has that topic, or one that differs only in . and _", holder)
 	}
 	if cause != nil {
 		return name, catalog.Problem{

@@ -63,6 +63,9 @@ func withChoices(spec kafka.TopicSpec, cfg *config.Config, table record.Table, k
 // after it in all that does not depend on having a key.
 func SuccessorSpec(ctx context.Context, cfg *config.Config, client *kafka.Client, v *catalog.Version, name string, keyed bool) (kafka.TopicSpec, error) {
 	spec := TableSpec(cfg, v.Table, name, keyed)
+	if v.IsOutbox() {
+		return spec, nil
+	}
 	described, err := client.DescribeTopics(ctx, v.Topic)
 	before, exists := described[v.Topic]
 	if !exists {

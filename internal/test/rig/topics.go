@@ -110,6 +110,22 @@ func (r *Rig) Records(topic string) []*kgo.Record {
 	return records
 }
 
+// Log reads the pipeline's topic "message" or "transaction".
+func (r *Rig) Log(name string) []audit.Logged {
+	r.T.Helper()
+	log, err := r.Reader().Log(r.T.Context(), r.Name+"."+name, false)
+	require.NoError(r.T, err)
+	return log
+}
+
+// EventsOfOutbox reads a topic of events, by its whole name.
+func (r *Rig) EventsOfOutbox(topic string) []audit.Logged {
+	r.T.Helper()
+	log, err := r.Reader().Log(r.T.Context(), topic, true)
+	require.NoError(r.T, err)
+	return log
+}
+
 // Lines is Events as text, one line each.
 func (r *Rig) Lines(topic string) (lines []string) {
 	r.T.Helper()

@@ -15,7 +15,7 @@ import (
 )
 
 func (r *Reader) decode(ctx context.Context, record *kgo.Record) (Event, error) {
-	e := Event{Partition: record.Partition, Offset: record.Offset, RawKey: record.Key, Tombstone: record.Value == nil}
+	e := Event{Partition: record.Partition, Offset: record.Offset, Published: record.Timestamp, RawKey: record.Key, Tombstone: record.Value == nil}
 	if len(record.Headers) > 0 {
 		e.Headers = map[string]string{}
 	}
@@ -123,7 +123,7 @@ func (e *Event) readEnvelope(envelope datum) error {
 	for _, name := range property[[]any](envelope.row, "unavailable") {
 		e.Unavailable = append(e.Unavailable, fmt.Sprint(name))
 	}
-	return errors.Join(e.checkImages(), e.nameColumns(image))
+	return errors.Join(convert(envelope.row["transaction"], &e.Transaction), e.checkImages(), e.nameColumns(image))
 }
 
 func (e *Event) checkImages() error {

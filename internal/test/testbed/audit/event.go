@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -42,6 +43,7 @@ type Event struct {
 	Partition  int32
 	Partitions int // of the topic, when it was read
 	Offset     int64
+	Published  time.Time
 	Headers    map[string]string
 
 	RawKey     []byte // nil for a table without a key
@@ -54,6 +56,7 @@ type Event struct {
 	Before, After Row      // a flat row is in After
 	Columns       []string // of Before and After, in schema order
 	Source        Row
+	Transaction   *Block
 	Position      Position
 	SchemaVersion int
 
