@@ -26,9 +26,11 @@ var (
 func TestMain(m *testing.M) { rig.MainInProduction(m) }
 
 // build makes a binary for one test alone, so that a planted fault reaches no other.
-func build(t testing.TB, flags ...string) string {
-	path := filepath.Join(t.TempDir(), "pgcdc")
-	cmd := exec.Command("go", append(append([]string{"build", "-buildvcs=false", "-o", path}, flags...), "./cmd/pgcdc")...)
+func build(t testing.TB, flags ...string) string { return buildProgram(t, "./cmd/pgcdc", flags...) }
+
+func buildProgram(t testing.TB, folder string, flags ...string) string {
+	path := filepath.Join(t.TempDir(), filepath.Base(folder))
+	cmd := exec.Command("go", append(append([]string{"build", "-buildvcs=false", "-o", path}, flags...), folder)...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -64,15 +64,18 @@ type trial struct {
 var errMissed = errors.New("missed")
 
 func (c cluster) newTrial(t *testing.T, binary string, seed uint64) *trial {
-	r := rig.On(t, c.postgres, c.kafka).SQL(schema).Set("watch_every", "1s").Set("snapshot.rate", "400").Set("audit_every", "2s")
+	r := rig.On(t, c.postgres, c.kafka).SQL(schema, eventSchema).Set("watch_every", "1s").Set("snapshot.rate", "400").Set("audit_every", "2s")
 	r.Allow("run", r.Name+"-redo")
 	client, err := kgo.NewClient(kgo.SeedBrokers(c.kafka.DirectBrokers()...))
 	require.NoError(t, err)
 	tr := &trial{Rig: r, seed: seed, client: client, admin: kadm.NewClient(client), busy: map[string]bool{}, struck: map[string]int{}}
 	t.Cleanup(tr.close)
+	settings := "table:"
 	if tr.styled() {
-		r.WithMaskKey(rig.MaskKey).Configure(styled)
+		settings = styled
+		r.WithMaskKey(rig.MaskKey)
 	}
+	r.Configure(settings+"\n  "+strings.ReplaceAll(outboxEntry, "$name", r.Name)).Set("messages", "*").Set("transactions", "true")
 	if seed%2 == 0 {
 		tr.registry = startRegistry(r)
 		r.Set("registry", "http://"+tr.registry.Addr())
@@ -83,7 +86,7 @@ func (c cluster) newTrial(t *testing.T, binary string, seed uint64) *trial {
 	r.Await("the replay window is open", func() bool { return len(r.State().Window) > 0 })
 	// Until its copy has brought a row, an update beside its large value may be left to that copy.
 	r.Await("the large values are copied", func() bool {
-		return !slices.ContainsFunc([]string{"accounts", "items", "emptied", "migrated", "compacted"}, func(name string) bool {
+		return !slices.ContainsFunc([]string{"accounts", "items", "emptied", "migrated", "compacted", "outbox"}, func(name string) bool {
 			t := r.Table("public." + name)
 			return t == nil || t.Condition() != "streaming"
 		})
@@ -111,7 +114,9 @@ func (tr *trial) close() {
 // run writes and strikes for a time, lets the pipeline recover by itself, and judges it.
 func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 	ledger, v := newLedger(), newVerdict()
+	judgeReplica := func(*verdict) {}
 	if tr.styled() {
+		judgeReplica = tr.startReplica()
 		v.partitionBy, v.masks = []string{"id"}, []audit.Option{audit.Hashed(rig.MaskKey, "secret")}
 	}
 	stopWriters := startWriters(tr.T.Context(), tr.URL(), ledger, tr.seed, 100*time.Millisecond)
@@ -137,6 +142,10 @@ func (tr *trial) run(faults []fault, duration time.Duration) *verdict {
 	}
 	if !leader.process.Load().Exited() {
 		v.judge(leader.lead().Sync(), ledger)
+		v.judgeEvents(tr.Rig, ledger)
+		if len(v.broken) == 0 { // or the replica would never be equal
+			judgeReplica(v)
+		}
 		require.NoError(tr.T, tr.fixReplayEnd(rig.Patience))
 		v.judgeReplay(tr.Rig, tr.replay(), uint64(tr.replayEnd))
 		tr.searchTopics(v)

@@ -26,6 +26,7 @@ const (
 	corrupt    = "corrupt"    // a large value is wrong, or a record is misplaced
 	marked     = "marked"     // a value is reread or unavailable
 	unbalanced = "unbalanced" // the accounts do not add up at a commit LSN
+	miscounted = "miscounted" // an END is wrong, early or missing
 	unequal    = "unequal"    // a topic does not fold to its table
 	leaked     = "leaked"     // a masked value shows
 	stopped    = "stopped"    // pgcdc exited by itself
@@ -100,6 +101,11 @@ func (v *verdict) judgeReplay(r *rig.Rig, command []string, end uint64) {
 	events, err := r.Reader().Read(r.T.Context(), r.Name+"-redo.public.accounts")
 	if !errors.Is(err, audit.ErrNoTopic) { // a range without changes makes no topic
 		require.NoError(r.T, err)
+	}
+	boundaries, err := r.Reader().Log(r.T.Context(), r.Name+"-redo.transaction", false)
+	require.NoError(r.T, err)
+	for _, fault := range audit.CheckTransactions(boundaries, audit.Members("public.accounts", events)) {
+		v.count(miscounted, 1, "in the replay: %s", fault)
 	}
 	v.checkDelivery("the replay", events)
 	v.checkReplay(r.Events("public.accounts"), events, end)
@@ -225,6 +231,9 @@ func (v *verdict) checkBalances(events []audit.Event) {
 
 func (v *verdict) checkLedger(committed, published map[change]int) {
 	for c, want := range committed {
+		if c.table == looseTable {
+			continue
+		}
 		if c.table == "compacted" {
 			v.checked["compacted away"] += max(want-published[c], 0)
 			continue

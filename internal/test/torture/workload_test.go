@@ -82,6 +82,13 @@ var statements = []statement{
 	{30, "keyless", "DELETE FROM :table" + anyRow + " RETURNING id, 0"},
 	{1, "keyless", "TRUNCATE :table"},
 
+	{90, "outbox", "DO $$ BEGIN PERFORM private.emit(:id % 40); END $$"},
+	{30, "outbox", "DO $$ BEGIN PERFORM private.emit(:id % 40); DELETE FROM :table WHERE aggregateid = 'event ' || :id % 40; END $$"},
+	{10, "outbox", "UPDATE :table SET payload = '0' WHERE aggregateid = 'event ' || :id % 40"},
+	{1, "outbox", "ALTER TABLE :table DROP IF EXISTS a, ADD a float8 DEFAULT random()"},
+	{1, "outbox", "TRUNCATE :table"},
+	{60, "messages", "DO $$ BEGIN PERFORM pg_logical_emit_message(true, 'message ' || :id % 40, private.next('message ' || :id % 40)::text); END $$"},
+	{30, looseTable, "SELECT 0, :stamp, pg_logical_emit_message(false, 'loose', :stamp::text)"},
 	{3, "migrated", "ALTER TABLE :table ADD IF NOT EXISTS a int DEFAULT :id"},
 	{2, "migrated", "ALTER TABLE :table DROP IF EXISTS b; ALTER TABLE :table RENAME a TO b"},
 	{1, "migrated", "ALTER TABLE :table DROP IF EXISTS a"},
