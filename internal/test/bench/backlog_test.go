@@ -128,16 +128,27 @@ func BenchmarkInserts(b *testing.B) {
 }
 
 func BenchmarkPgbench(b *testing.B) {
-	r := newRig(b).Set("snapshot.initial", "false")
+	r := newRig(b)
+	pgbenchBacklog(b, r).compare(b, r)
+}
+
+// BenchmarkTransactions drains the same WAL in turn with the boundaries of transactions, and without.
+func BenchmarkTransactions(b *testing.B) {
+	r := newRig(b)
+	pgbenchBacklog(b, r).compareSettings(b, r, "transactions", "false", "true")
+}
+
+func pgbenchBacklog(b *testing.B, r *rig.Rig) backlog {
+	r.Set("snapshot.initial", "false")
 	pgbench := func(args ...string) {
 		output, err := exec.Command(r.Postgres.Bin("pgbench"), append(args, r.URL())...).CombinedOutput()
 		require.NoError(b, err, "%s", output)
 	}
 	pgbench("-i", "-s", "4")
 	r.SQL(`ALTER TABLE pgbench_history REPLICA IDENTITY FULL`)
-	backlog{func() { pgbench("-n", "-M", "prepared", "-c", "4", "-t", "40000") }, `\.public\.pgbench_`, func() tally {
+	return backlog{func() { pgbench("-n", "-M", "prepared", "-c", "4", "-t", "40000") }, `\.public\.pgbench_`, func() tally {
 		return tally{4 * rig.Query[int64](r, `SELECT count(*) FROM pgbench_history`), rig.Query[int64](r, `SELECT sum(aid + tid + bid) FROM pgbench_history`)}
-	}}.compare(b, r)
+	}}
 }
 
 func BenchmarkBacklogSize(b *testing.B) {
@@ -236,16 +247,20 @@ func BenchmarkTwoPipelines(b *testing.B) {
 // BenchmarkEncodings has each encoding drain the same WAL in turn.
 func BenchmarkEncodings(b *testing.B) {
 	r := newRig(b)
-	w, encodings := inserts(r, 1_000_000), slices.Repeat([]string{"avro", "json", "json-with-schema"}, rounds)
+	inserts(r, 1_000_000).compareSettings(b, r, "encoding", "avro", "json", "json-with-schema")
+}
+
+func (w backlog) compareSettings(b *testing.B, r *rig.Rig, key string, values ...string) {
+	values = slices.Repeat(values, rounds)
 	var followers []follower
-	for i, encoding := range encodings {
-		followers = append(followers, follow(r.Set("encoding", encoding), roundName(r, i)))
+	for i, value := range values {
+		followers = append(followers, follow(r.Set(key, value), roundName(r, i)))
 	}
 	w.write()
 	results, last := timings{}, mark(r)
 	for i, f := range followers {
-		f.Set("encoding", encodings[i])
-		results.add(encodings[i], w.drain(f, last))
+		f.Set(key, values[i])
+		results.add(values[i], w.drain(f, last))
 		f.Run("drop", "--topics", "--yes")
 	}
 	results.report(b, w.want().records)
