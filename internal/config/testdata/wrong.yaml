@@ -31,7 +31,7 @@ mask: {a: redact}                           # a setting of tables
 topic: '{db}.{table}'                       # there is no field "{db}"
 messages: [pgcdc]                           # has that prefix for itself
 table:
-  events: {outbox: {topic: 'a b.{c}'}}      # is no topic's name
+  other.events: {outbox: {topic: 'a b.{c}'}}      # is no topic's name
   public.*: {poll: {cursor: a, key: a}}     # given for a wildcard
   '"items"': {}
   items: {}                                 # names the same table

@@ -196,6 +196,7 @@ func (t *Table) leave(at record.Origin) {
 	if s := t.stored; s.IsOutbox() && s.Fingerprint == nil && !slices.Contains([]string{"", Renamed, wasGone}, s.Forgotten) {
 		t.noteMissed(s.Forgotten, at) // it may never be confirmed under this name again
 	}
+	t.abandonEarlierRows(errUnreadable)
 	t.invalidate(wasGone)
 	t.setLeaves(nil, at.Position.Commit)
 	t.retire()

@@ -42,17 +42,27 @@ func (t *Table) takeEarlierRows() error {
 		}
 		return err
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case abandoned != nil && progress.Send:
-		t.noteLost(fmt.Sprintf("all but %d of %s may be missing, since %s", progress.Sent, earlierRows, abandoned))
-	case abandoned != nil:
-		slog.Info("any rows that the outbox had before are not sent, and could not be counted", "table", t.Name(), "reason", fault.OneLine(abandoned))
+	}
+	if abandoned != nil {
+		t.abandonEarlierRows(abandoned)
 	}
 	t.stored.Outbox.Earlier = nil
 	t.markChanged()
 	return nil
+}
+
+// abandonEarlierRows gives up those that have yet to be dealt with, if any.
+func (t *Table) abandonEarlierRows(reason error) {
+	switch progress := t.stored.Outbox.Earlier; {
+	case progress == nil:
+	case progress.Send:
+		t.noteLost(fmt.Sprintf("all but %d of %s may be missing, since %s", progress.Sent, earlierRows, reason))
+	default:
+		slog.Info("any rows that the outbox had before are not sent, and could not be counted", "table", t.Name(), "reason", fault.OneLine(reason))
+	}
+	t.stored.Outbox.Earlier = nil
 }
 
 func (t *Table) readEarlier(progress *state.EarlierRows) error {

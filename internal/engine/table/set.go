@@ -89,7 +89,7 @@ type Set struct {
 	env     *environment
 	ordered []*Table
 
-	// Unplaced is the lane in which rows wait to be told their table.
+	// Unplaced is the lane in which rows wait to be told their table. The router replaces it with its own.
 	Unplaced *lane.Lane
 
 	firstResume record.Position
@@ -105,7 +105,7 @@ func Load(ctx context.Context, env Env) (*Set, error) {
 			Env: env, ctx: ctx, byName: map[record.Table]*Table{}, reserved: map[record.Table]string{}, streamFrom: env.Writer.State().Checkpoint.StreamFrom(),
 			topicCalls: semaphore.NewWeighted(4), scans: semaphore.NewWeighted(2), registryCalls: semaphore.NewWeighted(1),
 		},
-		firstResume: env.Writer.State().Checkpoint.Resume(),
+		Unplaced: &lane.Lane{}, firstResume: env.Writer.State().Checkpoint.Resume(),
 	}
 	st := env.Writer.State()
 	s.unplacedResume.Next = env.Writer.Resumed()

@@ -222,3 +222,14 @@ func TestOutboxWithoutAKeyGoesOn(t *testing.T) {
 	r.SQL(`ALTER TABLE outbox DROP CONSTRAINT outbox_pkey`, emitEvents(1, 1), `ALTER TABLE outbox ADD PRIMARY KEY (id)`, emitEvents(2, 2))
 	require.Equal(t, "1 2", payloads(r.Start().Sync()))
 }
+
+func TestEarlierRowsThatCannotBeResumedRaiseTheAlarm(t *testing.T) {
+	t.Parallel()
+	for _, migration := range []string{`VACUUM FULL outbox`, `ALTER TABLE outbox RENAME TO outbox2`} {
+		r := withOutbox(rig.New(t), `snapshot: {initial: true}`)
+		r.SQL(createOutbox, emitEvents(1, 1), `INSERT INTO outbox (aggregatetype) VALUES ('a b')`, emitEvents(2, 2)).Launch().Exits(1)
+		r.SQL(migration).Start().Sync()
+		require.Equal(t, "1", payloads(r))
+		require.Contains(t, r.Fails(1, "status"), "all but 1 of the rows that it had before may be missing", migration)
+	}
+}
