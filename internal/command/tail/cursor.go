@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"pgcdc/catalog"
 	"pgcdc/emit"
@@ -107,15 +108,17 @@ func (t *tailer) event(ctx context.Context, c *cursor, r kafka.Record) (*Event, 
 		return nil, nil
 	}
 	e := &Event{Table: t.sources[c.topic].table, Message: m, Topic: c.topic, Partition: c.number, Offset: r.Offset}
+	from := t.From.Time
 	if e.CommitTime == 0 {
-		e.CommitTime = r.Time.UnixMicro()
+		// Kafka's times are cut to milliseconds, so the record may seem older than its commit.
+		e.CommitTime, from = r.Time.UnixMicro(), from.Truncate(time.Millisecond)
 	}
 	if m.Tombstone {
 		if v := t.sources[c.topic].history.At(m.Position); v != nil {
 			e.Version = v.Number
 		}
 	}
-	if e.Position.Commit < t.From.LSN || e.Time().Before(t.From.Time) {
+	if e.Position.Commit < t.From.LSN || e.Time().Before(from) {
 		return nil, nil
 	}
 	e.Change = e.Clone()
