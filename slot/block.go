@@ -30,9 +30,16 @@ func layout(frame []byte) (lsnAt, messageAt int) {
 	return headerBytes + 1, keepaliveBytes
 }
 
-func lsnOf(frame []byte) record.LSN {
-	at, _ := layout(frame)
-	return record.LSN(binary.BigEndian.Uint64(frame[at:]))
+// contents returns a whole frame's LSN and its message, which may be nil. It is not ok if it has neither.
+func contents(frame []byte) (lsn record.LSN, message []byte, ok bool) {
+	lsnAt, messageAt := layout(frame)
+	if lsnAt == 0 {
+		return 0, nil, false
+	}
+	if len(frame) > messageAt {
+		message = frame[messageAt:]
+	}
+	return record.LSN(binary.BigEndian.Uint64(frame[lsnAt:])), message, true
 }
 
 // Block holds complete messages, exactly as they were read from the socket.
@@ -47,18 +54,12 @@ type Block struct {
 // every transaction that commits before the LSN has been sent.
 func (b *Block) Messages() iter.Seq2[record.LSN, []byte] {
 	return func(yield func(record.LSN, []byte) bool) {
-		for data := b.data; len(data) > 0; data = data[frameSize(data):] {
-			lsnAt, messageAt := layout(data)
-			if lsnAt == 0 {
-				continue
-			}
-			var message []byte
-			if size := frameSize(data); size > messageAt {
-				message = data[messageAt:size]
-			}
-			if !yield(lsnOf(data), message) {
+		for data := b.data; len(data) > 0; {
+			size := frameSize(data)
+			if lsn, message, ok := contents(data[:size]); ok && !yield(lsn, message) {
 				return
 			}
+			data = data[size:]
 		}
 	}
 }

@@ -20,18 +20,26 @@ var (
 )
 
 // scanner finds complete frames, and handles those that are not for the caller.
+// It serves the walsender's connection or that of the ranges, and learns which from the frames.
 type scanner struct {
-	stream *Stream
+	stream    *Stream
+	backlog   bool
+	walsender walsenderProgress
+	ranges    rangeProgress
+}
+
+type walsenderProgress struct {
+	// started says that it has answered START_REPLICATION, and sending that it has sent more than keepalives.
+	started, sending bool
 	// commitTime is that of the transaction being sent, and sendTime that of the last message, on the server's clock.
 	commitTime, sendTime uint64
-	backlog              bool
-	started              bool
-	// sending says that the walsender has sent more than keepalives.
-	sending bool
+}
 
-	// For ranges: the last position that a row has given, the size of all rows, and whether the server is ready for more.
+type rangeProgress struct {
+	// reached is the last position that a row has given.
 	reached  record.LSN
 	rowBytes int
+	// answered says that the server is ready for more.
 	answered bool
 }
 
@@ -59,17 +67,17 @@ func (sc *scanner) frame(frame []byte) error {
 	case 'd':
 		return sc.copyData(frame)
 	case 'W':
-		if sc.started {
+		if sc.walsender.started {
 			return errMalformed
 		}
-		sc.started = true
+		sc.walsender.started = true
 		close(sc.stream.started)
 	case 'D':
 		return sc.dataRow(frame)
 	case 'Z':
-		sc.answered = true
+		sc.ranges.answered = true
 	case 'c', 'C':
-		if sc.started {
+		if sc.walsender.started {
 			return errEnded
 		}
 	case 'E', 'N':
@@ -89,15 +97,16 @@ func (sc *scanner) copyData(frame []byte) error {
 	const beginBytes, commitTimeAt, sendTimeAt = 21, walDataBytes + 9, walDataBytes - 8
 	switch {
 	case len(frame) > walDataBytes && frame[headerBytes] == 'w':
-		sc.sending = true
+		sc.walsender.sending = true
 		if frame[walDataBytes] == 'B' && len(frame) == walDataBytes+beginBytes {
-			sc.commitTime = binary.BigEndian.Uint64(frame[commitTimeAt:])
+			sc.walsender.commitTime = binary.BigEndian.Uint64(frame[commitTimeAt:])
 		}
-		sc.sendTime = binary.BigEndian.Uint64(frame[sendTimeAt:])
-		sc.backlog = int64(sc.sendTime-sc.commitTime) > backlogAge.Microseconds()
+		sc.walsender.sendTime = binary.BigEndian.Uint64(frame[sendTimeAt:])
+		sc.backlog = int64(sc.walsender.sendTime-sc.walsender.commitTime) > backlogAge.Microseconds()
 	case len(frame) == keepaliveBytes && frame[headerBytes] == 'k':
 		sc.backlog = false
-		sc.stream.skipped.Store(uint64(lsnOf(frame)))
+		lsn, _, _ := contents(frame)
+		sc.stream.skipped.Store(uint64(lsn))
 		if wantsAnswer := frame[keepaliveBytes-1] != 0; wantsAnswer {
 			sc.stream.requestReport(false)
 		}
@@ -112,9 +121,9 @@ func (sc *scanner) dataRow(frame []byte) error {
 	if len(frame) < dataRowBytes {
 		return errMalformed
 	}
-	sc.rowBytes += len(frame)
+	sc.ranges.rowBytes += len(frame)
 	if sc.backlog = len(frame) > dataRowBytes; !sc.backlog {
-		sc.reached = lsnOf(frame)
+		sc.ranges.reached, _, _ = contents(frame)
 	}
 	return nil
 }

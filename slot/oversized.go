@@ -23,7 +23,7 @@ func (r *reader) takeOversized(start []byte) (*Block, error) {
 	}
 	block, err := r.stream.acquire(blockBytes)
 	if err == nil {
-		block.data = append(block.data[:0], frame...)
+		block.data = append(block.data, frame...)
 	}
 	return block, err
 }

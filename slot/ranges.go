@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"pgcdc/record"
 )
@@ -24,8 +25,8 @@ import (
 // No range goes past what the walsender has read, so whatever holds that back holds the ranges
 // back too: the copy by itself would not wait for the replicas in synchronized_standby_slots.
 const (
-	// leastRangeBytes of WAL are worth a call, which first reads again from the slot's restart LSN.
-	leastRangeBytes = 16 << 20
+	// BacklogBytes of WAL make a large backlog. They are worth a range, whose call first reads again from the slot's restart LSN.
+	BacklogBytes = 16 << 20
 	// mostRangeBytes bounds a range's WAL, and is about the most that it should put out. The server
 	// keeps all of that in a temporary file before it sends the first message.
 	mostRangeBytes = 96 << 20
@@ -66,7 +67,7 @@ func (c *Conn) openBacklog(ctx context.Context, o Options) *backlog {
 	// A range ends with the first record that reaches its end. Only the start of a page
 	// never lies between two records, where both connections would send the second.
 	end := c.Server.End - c.Server.End%pageBytes
-	if o.Ranges == nil || o.From+leastRangeBytes > end || o.From < record.LSN(o.Ranges.failed.Load()) {
+	if o.Ranges == nil || o.From+BacklogBytes > end || o.From < record.LSN(o.Ranges.failed.Load()) {
 		return nil
 	}
 	b, err := copySlot(ctx, c.ordinary, o, end)
@@ -88,7 +89,7 @@ func copySlot(ctx context.Context, config *pgconn.Config, o Options, end record.
 		SELECT CASE WHEN (SELECT count(*) FROM pg_replication_slots) + 1 < current_setting('max_replication_slots')::int
 			THEN (pg_copy_logical_replication_slot(slot_name, left(slot_name, 44) || '_backlog_' || pg_backend_pid(), true)).slot_name END
 		FROM pg_replication_slots WHERE slot_name = $1 AND confirmed_flush_lsn <= $2`,
-		texts(o.Slot, (end-leastRangeBytes).String()), nil, nil, nil).Read()
+		texts(o.Slot, (end-BacklogBytes).String()), nil, nil, nil).Read()
 	if len(result.Rows) > 0 && len(result.Rows[0][0]) == 0 {
 		result.Err = errors.New("fewer than two replication slots are free")
 	}
@@ -118,27 +119,36 @@ func (b *backlog) read(s *Stream) error {
 	if err != nil {
 		return err
 	}
-	began, upTo := time.Now(), b.end
-	err = b.start(r)
-	for span := record.LSN(2 * leastRangeBytes); err == nil && r.reached < b.end; {
-		from, before := r.reached, r.rowBytes
-		upTo = s.followWalsender(from, min(from+span, b.end))
-		if err = b.readRange(r, upTo); err == nil {
-			// Compressed values put out far more than the WAL that holds them.
-			growth := float64(r.rowBytes-before) / float64(r.reached-from)
-			span = record.LSN(max(mostRangeBytes/max(growth, 1), pageBytes))
-		}
-	}
-	if err != nil && s.ctx.Err() == nil {
+	began := time.Now()
+	upTo, err := b.readRanges(r)
+	switch {
+	case err == nil:
+		slog.Info("read the backlog", "took", time.Since(began).Round(10*time.Millisecond))
+		s.Release(r.block)
+	case s.ctx.Err() == nil:
 		b.options.Ranges.failed.Store(uint64(upTo))
 		// The cause is only text, so that no caller takes it for one that the walsender would meet too.
 		return fmt.Errorf("%w: %s", ErrRange, err.Error())
 	}
-	if err == nil {
-		slog.Info("read the backlog", "took", time.Since(began).Round(10*time.Millisecond))
-		s.Release(r.block)
-	}
 	return err
+}
+
+// readRanges returns the end of the last range that it tried.
+func (b *backlog) readRanges(r *reader) (upTo record.LSN, err error) {
+	if err := b.start(r); err != nil {
+		return b.end, err
+	}
+	for span := record.LSN(2 * BacklogBytes); r.ranges.reached < b.end; {
+		before := r.ranges
+		upTo = r.stream.followWalsender(before.reached, min(before.reached+span, b.end))
+		if err := b.readRange(r, upTo); err != nil {
+			return upTo, err
+		}
+		// Compressed values put out far more than the WAL that holds them.
+		growth := float64(r.ranges.rowBytes-before.rowBytes) / float64(r.ranges.reached-before.reached)
+		span = record.LSN(max(mostRangeBytes/max(growth, 1), pageBytes))
+	}
+	return upTo, nil
 }
 
 // start moves the copy to where the walsender would have started.
@@ -150,10 +160,13 @@ func (b *backlog) start(r *reader) error {
 
 func (b *backlog) readRange(r *reader, upTo record.LSN) error {
 	const portal = "range"
+	options, err := pgtype.NewMap().Encode(pgtype.TextArrayOID, pgtype.TextFormatCode, b.options.forPgoutput(), nil)
+	if err != nil {
+		return err
+	}
 	firstRow := []pgproto3.FrontendMessage{
-		&pgproto3.Parse{Query: `SELECT lsn, data FROM pg_logical_slot_get_binary_changes($1, $2, NULL,
-			'proto_version', '1', 'messages', 'true', 'publication_names', $3)`},
-		&pgproto3.Bind{DestinationPortal: portal, Parameters: texts(b.copy, upTo.String(), identifier(string(b.options.Publication))), ResultFormatCodes: inBinary},
+		&pgproto3.Parse{Query: `SELECT lsn, data FROM pg_logical_slot_get_binary_changes($1, $2, NULL, VARIADIC $3)`},
+		&pgproto3.Bind{DestinationPortal: portal, Parameters: texts(b.copy, upTo.String(), string(options)), ResultFormatCodes: inBinary},
 		&pgproto3.Execute{Portal: portal, MaxRows: 1},
 	}
 	otherRows := []pgproto3.FrontendMessage{&pgproto3.Execute{Portal: portal}}
@@ -167,7 +180,7 @@ func (b *backlog) exchange(r *reader, messages []pgproto3.FrontendMessage) (err 
 	if err := b.send(append(messages, &pgproto3.Sync{})...); err != nil {
 		return err
 	}
-	for r.answered = false; !r.answered && err == nil; {
+	for r.ranges.answered = false; !r.ranges.answered && err == nil; {
 		err = r.step()
 	}
 	return err
@@ -178,7 +191,7 @@ func (s *Stream) followWalsender(from, wanted record.LSN) record.LSN {
 	const askEvery, patience = 10 * time.Millisecond, time.Second
 	for began := time.Now(); s.ctx.Err() == nil; time.Sleep(askEvery) {
 		skipped := record.LSN(s.skipped.Load())
-		if skipped >= min(wanted, from+leastRangeBytes) || skipped > from && time.Since(began) > patience {
+		if skipped >= min(wanted, from+BacklogBytes) || skipped > from && time.Since(began) > patience {
 			return min(wanted, skipped)
 		}
 		s.requestReport(true)

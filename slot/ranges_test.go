@@ -51,7 +51,7 @@ type reading struct {
 func (s server) read(t *testing.T, o Options, last string) (reading, error) {
 	conn, err := Connect(t.Context(), s.config)
 	require.NoError(t, err)
-	o.Slot, o.Publication, o.MaxValueBytes = "copy", "p", 3<<20
+	o.Slot, o.Publication, o.MaxValueBytes = "copy", awkwardName, 3<<20
 	require.NoError(t, conn.CopyTemporary(t.Context(), "s", o.Slot))
 	stream, err := conn.Start(t.Context(), o)
 	require.NoError(t, err)

@@ -63,7 +63,8 @@ func (r *reader) step() error {
 			return err
 		}
 	}
-	if r.sending && r.backlog && drained && received > 0 && r.pacer.due(time.Since(time.UnixMicro(int64(r.sendTime)+record.PostgresEpoch))) {
+	sent := time.UnixMicro(int64(r.walsender.sendTime) + record.PostgresEpoch)
+	if r.walsender.sending && r.backlog && drained && received > 0 && r.pacer.due(time.Since(sent)) {
 		r.stream.pauses.Add(1)
 		time.Sleep(r.pacer.length)
 	}
@@ -118,7 +119,7 @@ func (r *reader) fill() error {
 func (r *reader) deliver() error {
 	b := r.block
 	rest := b.data[r.complete:]
-	if r.started {
+	if r.walsender.started {
 		if ready, err := r.awaitRanges(); !ready {
 			b.data, r.complete = append(b.data[:0], rest...), 0
 			return err
@@ -136,7 +137,7 @@ func (r *reader) deliver() error {
 		return err
 	}
 	// Only this goroutine writes to blocks, so rest is intact even if b is back.
-	following.data = append(following.data[:0], rest...)
+	following.data = append(following.data, rest...)
 	r.block, r.complete = following, 0
 	return nil
 }
@@ -148,7 +149,7 @@ func (r *reader) awaitRanges() (over bool, err error) {
 	case <-r.stream.live:
 		return true, nil
 	default:
-		if !r.sending && r.next <= blockBytes {
+		if !r.walsender.sending && r.next <= blockBytes {
 			return false, nil
 		}
 	}
@@ -161,6 +162,7 @@ func (r *reader) awaitRanges() (over bool, err error) {
 	}
 }
 
+// acquire returns an empty block with room for size bytes, once the queue has that room.
 func (s *Stream) acquire(size int) (*Block, error) {
 	size = max(size, blockBytes)
 	if err := s.queued.Acquire(s.ctx, int64(min(size, queueBytes))); err != nil {

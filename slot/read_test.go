@@ -14,7 +14,10 @@ import (
 	"pgcdc/internal/test/testbed"
 )
 
-// server has TLS, and the slot s of a publication p of a table t.
+// awkwardName has all that a literal, an identifier or an array must escape.
+const awkwardName = `A,"b'\{c} $1`
+
+// server has TLS, the slot s, and a table t in the publications p and awkwardName.
 type server struct {
 	config *pgconn.Config
 	run    func(sql string)
@@ -33,6 +36,7 @@ func startServer(t testing.TB, settings map[string]string) server {
 	require.NoError(t, err)
 	s := server{config, session(t, config)}
 	s.run(`CREATE TABLE t (id int PRIMARY KEY, v text); CREATE PUBLICATION p FOR TABLE t`)
+	s.run(`CREATE PUBLICATION ` + identifier(awkwardName) + ` FOR TABLE t`)
 	s.run(`SELECT pg_create_logical_replication_slot('s', 'pgoutput')`)
 	return s
 }

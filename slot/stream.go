@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,6 +60,19 @@ type Options struct {
 	Ranges *Ranges
 }
 
+// forPgoutput lists names and values in turn. The walsender and the ranges share them, so that both give the same messages.
+func (o Options) forPgoutput() []string {
+	return []string{"proto_version", "1", "messages", "true", "publication_names", identifier(string(o.Publication))}
+}
+
+func (o Options) startCommand(from record.LSN) string {
+	var options []string
+	for pair := range slices.Chunk(o.forPgoutput(), 2) {
+		options = append(options, pair[0]+" "+literal(pair[1]))
+	}
+	return fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (%s)", identifier(o.Slot), from, strings.Join(options, ", "))
+}
+
 // DefaultSilence is long enough for a busy server, which the stream asks for an
 // answer every second.
 const DefaultSilence = 30 * time.Second
@@ -83,10 +98,7 @@ func (c *Conn) Start(ctx context.Context, o Options) (*Stream, error) {
 		})
 	}
 	s.workers.Go(func() { s.fail(s.read()) })
-	err = s.send(&pgproto3.Query{String: fmt.Sprintf(
-		"START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', messages 'true', publication_names %s)",
-		identifier(o.Slot), from, literal(identifier(string(o.Publication))))})
-	if err != nil {
+	if err := s.send(&pgproto3.Query{String: o.startCommand(from)}); err != nil {
 		s.fail(err)
 	}
 	select {

@@ -70,7 +70,7 @@ func (p *Pipeline) Started() bool { return p.started.Load() }
 func (p *Pipeline) Ready() bool { return p.metrics.ready() }
 
 // Behind reports whether the slot has a large backlog.
-func (p *Pipeline) Behind() bool { return p.metrics.lagBytes.Get() > 16<<20 }
+func (p *Pipeline) Behind() bool { return p.metrics.lagBytes.Get() > slot.BacklogBytes }
 
 // WriteMetrics writes the pipeline's metrics for Prometheus.
 func (p *Pipeline) WriteMetrics(w io.Writer) { p.metrics.set.WritePrometheus(w) }
