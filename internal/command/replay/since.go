@@ -97,6 +97,9 @@ func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Cha
 	}
 	kept := changes[:0]
 	for _, c := range changes {
+		if c.After.Exists() && !f.bounds[v].hasCursor(c.After) {
+			f.nulls[v.Table]++
+		}
 		removes := c.Op == record.Delete || c.MovesKey(key)
 		if len(key) == 0 {
 			removes = f.passes(v, c.Before) // in a keyless table, remove only a row that was sent
@@ -115,13 +118,11 @@ func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Cha
 	return kept
 }
 
+func (b bound) hasCursor(row record.Row) bool { return b.field >= 0 && row.Cells()[b.field].HasValue() }
+
 func (f *filter) passes(v *catalog.Version, row record.Row) bool {
-	if !row.Exists() {
-		return false
-	}
 	b := f.bounds[v]
-	if b.field < 0 || !row.Cells()[b.field].HasValue() {
-		f.nulls[v.Table]++
+	if !row.Exists() || !b.hasCursor(row) {
 		return false
 	}
 	cell := row.Cells()[b.field]

@@ -149,3 +149,14 @@ func breakThirdLine(t *testing.T, data []byte) []byte {
 	require.NoError(t, deflated.Close())
 	return changed.Bytes()
 }
+
+func TestSinceCountsAKeylessUpdateOnce(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t).SQL(`CREATE TABLE t (at int, n int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (NULL, 1)`).Start().Sync()
+	awaitWindow(r)
+	start, dir := now(r).String(), newDir(t)
+	r.SQL(`UPDATE t SET n = 2`).Sync().Run("replay", "--from", start, "--dir", dir)
+	result := r.Try("load", dir, "--prefix", r.Name+"-since", "--since", "at=1")
+	require.Zero(t, result.Status, result.Err)
+	assert.Contains(t, result.Err, "NULL cursor are left out table=public.t rows=1")
+}
