@@ -155,6 +155,9 @@ func (t *Table) confirm(f watch.Finding, at record.Origin) error {
 	if seen.EarlierRows == migration.RowsUnwanted && s.Fingerprint == nil && s.Copy == nil && !f.Empty && !t.isOutbox() {
 		slog.Info("the table's present rows are not copied, since snapshot.initial is false", "table", t.Name(), "fix", "pgcdc snapshot "+t.Name().Argument())
 	}
+	if len(s.Problems) > 0 {
+		slog.Info("the table's problem is fixed", "table", t.Name())
+	}
 	t.setLeaves(state.LeavesOf(seen.Fingerprint), at.Position.Commit)
 	s.Fingerprint, s.Forgotten, s.Problems = seen.Fingerprint, "", nil
 	s.Evidence, t.enums = catalog.Evidence{}, nil

@@ -165,6 +165,7 @@ func TestTableWithoutIdentity(t *testing.T) {
 	r.SQL(`DELETE FROM t WHERE id = 1`).Stop().Start()
 	require.Equal(t, "blocked", r.Sync().Table("public.t").Condition())
 	r.SQL(`ALTER TABLE t ADD PRIMARY KEY (id)`).Sync().Equal("public.t")
+	r.AwaitLog("problem is fixed table=public.t")
 	require.Len(t, r.Table("public.t").Topics(), 1)
 }
 
