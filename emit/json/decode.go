@@ -137,15 +137,20 @@ func (c *Codec) Digest(value []byte, seeds []uint64) (sum uint64, hasRow bool, _
 }
 
 // AppendSortable ends each value that is no integer with a byte that JSON never has.
+// A key that would not come back as it is counts as foreign, since it would pass for another.
 func (c *Codec) AppendSortable(dst, key []byte) ([]byte, error) {
 	r := reader{data: key}
 	r.expect(c.key.head)
 	r.expect("{")
 	for i, label := range c.key.labels {
+		text := r.after(label)
 		if c.KeyFields[i].Kind.Integer() {
-			dst = binary.BigEndian.AppendUint64(dst, uint64(r.integer(label))^codec.SignBit)
+			n, _ := strconv.ParseInt(string(text), 10, 64)
+			r.require(bytes.Equal(text, strconv.AppendInt(make([]byte, 0, 20), n, 10)))
+			dst = binary.BigEndian.AppendUint64(dst, uint64(n)^codec.SignBit)
 		} else {
-			dst = append(append(dst, r.after(label)...), 0)
+			r.require(bytes.IndexByte(text, 0) < 0)
+			dst = append(append(dst, text...), 0)
 		}
 	}
 	r.expect("}")

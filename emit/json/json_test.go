@@ -118,6 +118,9 @@ func FuzzDecode(f *testing.F) {
 		require.NoError(f, err)
 		f.Add(key, value)
 	}
+	for _, key := range []string{`{"id":0,"a \"name\"":"` + "\x00" + `"}`, `{"id":07,"a \"name\"":""}`, `{"id":-0,"a \"name\"":""}`} {
+		f.Add([]byte(key), []byte(nil))
+	}
 	digester := format.Digester(func(string) bool { return false })
 	f.Fuzz(func(t *testing.T, key, value []byte) {
 		if m, err := emit.Decode(format, kafka.Record{Value: value}); err != nil {
