@@ -3,6 +3,7 @@ package operation_test
 import (
 	"fmt"
 	"net/http"
+	"os/signal"
 	"syscall"
 	"testing"
 
@@ -108,6 +109,9 @@ func TestRollingUpdate(t *testing.T) {
 
 func TestHangUpIsACleanStop(t *testing.T) {
 	t.Parallel()
+	// Under nohup, pgcdc would inherit an ignored SIGHUP. A signal that is handled here is not inherited so.
+	_, stop := signal.NotifyContext(t.Context(), syscall.SIGHUP)
+	defer stop()
 	r := rig.New(t).SQL(createT).Start()
 	require.NoError(t, r.Process.Signal(syscall.SIGHUP))
 	require.Regexp(t, `stopped cause="hangup`, r.Exits(0))
