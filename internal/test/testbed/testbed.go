@@ -8,7 +8,6 @@
 package testbed
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -41,17 +40,21 @@ func host() string {
 // which could otherwise take one while its server is starting or restarting.
 const firstPort, portCount = 10000, 22000
 
-var portsHandedOut sync.Map
+// portClaims keeps a UDP socket open on each port that was handed out. That leaves the port free
+// for TCP, and keeps the tests of other packages from choosing it before its server listens.
+var portClaims sync.Map
 
-// FreeAddr returns a host:port that nothing listens on and that it has
-// not returned before.
+// FreeAddr returns a host:port that nothing listens on and that no running
+// test process has been given before.
 func FreeAddr() (string, error) {
-	err := errors.New("all were handed out")
+	var err error
 	for range 1000 {
 		addr := net.JoinHostPort(host(), strconv.Itoa(firstPort+rand.IntN(portCount)))
-		if _, taken := portsHandedOut.LoadOrStore(addr, true); taken {
+		var claim net.PacketConn
+		if claim, err = net.ListenPacket("udp", addr); err != nil {
 			continue
 		}
+		portClaims.Store(addr, claim)
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", addr); err == nil {
 			return addr, listener.Close()
