@@ -58,8 +58,10 @@ type Ranges struct {
 type backlog struct {
 	link
 	options Options
-	copy    string
-	end     record.LSN
+	// forPgoutput is the text of an array.
+	forPgoutput string
+	copy        string
+	end         record.LSN
 }
 
 // openBacklog returns nil if the stream can do without ranges, or has to.
@@ -79,6 +81,10 @@ func (c *Conn) openBacklog(ctx context.Context, o Options) *backlog {
 
 // copySlot returns nil if the slot is past most of the backlog. It never takes the server's last free slot.
 func copySlot(ctx context.Context, config *pgconn.Config, o Options, end record.LSN) (*backlog, error) {
+	forPgoutput, err := pgtype.NewMap().Encode(pgtype.TextArrayOID, pgtype.TextFormatCode, o.forPgoutput(), nil)
+	if err != nil {
+		return nil, err
+	}
 	config = config.Copy()
 	maps.Copy(config.RuntimeParams, rangeSettings)
 	pg, socket, err := connect(ctx, config)
@@ -102,7 +108,7 @@ func copySlot(ctx context.Context, config *pgconn.Config, o Options, end record.
 		_ = pg.Close(ctx)
 		return nil, err
 	}
-	return &backlog{l, o, string(result.Rows[0][0]), end}, nil
+	return &backlog{l, o, string(forPgoutput), string(result.Rows[0][0]), end}, nil
 }
 
 // read delivers the backlog, once the walsender holds the slot.
@@ -160,13 +166,9 @@ func (b *backlog) start(r *reader) error {
 
 func (b *backlog) readRange(r *reader, upTo record.LSN) error {
 	const portal = "range"
-	options, err := pgtype.NewMap().Encode(pgtype.TextArrayOID, pgtype.TextFormatCode, b.options.forPgoutput(), nil)
-	if err != nil {
-		return err
-	}
 	firstRow := []pgproto3.FrontendMessage{
 		&pgproto3.Parse{Query: `SELECT lsn, data FROM pg_logical_slot_get_binary_changes($1, $2, NULL, VARIADIC $3)`},
-		&pgproto3.Bind{DestinationPortal: portal, Parameters: texts(b.copy, upTo.String(), string(options)), ResultFormatCodes: inBinary},
+		&pgproto3.Bind{DestinationPortal: portal, Parameters: texts(b.copy, upTo.String(), b.forPgoutput), ResultFormatCodes: inBinary},
 		&pgproto3.Execute{Portal: portal, MaxRows: 1},
 	}
 	otherRows := []pgproto3.FrontendMessage{&pgproto3.Execute{Portal: portal}}
