@@ -95,16 +95,16 @@ func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Cha
 	for _, name := range v.KeyFields() {
 		key = append(key, v.Schema.IndexOf(name))
 	}
-	kept := changes[:0]
+	b, kept := f.bounds[v], changes[:0]
 	for _, c := range changes {
-		if c.After.Exists() && !f.bounds[v].hasCursor(c.After) {
+		if c.After.Exists() && !b.hasCursor(c.After) {
 			f.nulls[v.Table]++
 		}
 		removes := c.Op == record.Delete || c.MovesKey(key)
 		if len(key) == 0 {
-			removes = f.passes(v, c.Before) // in a keyless table, remove only a row that was sent
+			removes = b.passes(v, c.Before) // in a keyless table, remove only a row that was sent
 		}
-		switch adds := f.passes(v, c.After); {
+		switch adds := b.passes(v, c.After); {
 		case adds && len(key) == 0 && c.Op == record.Update && !removes:
 			c.Op, c.Before = record.Create, record.Row{}
 		case adds || c.Op == record.Truncate:
@@ -120,8 +120,7 @@ func (f *filter) apply(v *catalog.Version, changes []record.Change) []record.Cha
 
 func (b bound) hasCursor(row record.Row) bool { return b.field >= 0 && row.Cells()[b.field].HasValue() }
 
-func (f *filter) passes(v *catalog.Version, row record.Row) bool {
-	b := f.bounds[v]
+func (b bound) passes(v *catalog.Version, row record.Row) bool {
 	if !row.Exists() || !b.hasCursor(row) {
 		return false
 	}
