@@ -320,3 +320,26 @@ func timeWalsender(b *testing.B, distance time.Duration) {
 	check(r.Stop(), "^"+r.Name+`\.public\.wide$`, series(warmUp+rows))
 	timings{"pgcdc": {run}}.report(b, rows)
 }
+
+// The disk that ranges take on the primary, for ordinary rows and for the backlogs that need the most.
+func BenchmarkRangeFiles(b *testing.B) {
+	for name, write := range map[string]string{
+		"inserts":           insertWide("wide", 1, 1_000_000),
+		"one-transaction":   `INSERT INTO t SELECT g, repeat(md5(g::text), 30) FROM generate_series(1, 1500000) g`,
+		"compressed-values": `DO $$ BEGIN FOR i IN 1..4000 LOOP INSERT INTO t VALUES (i, repeat('a', 700000)); COMMIT; END LOOP; END $$`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			r := newRig(b).SQL(createWide, `CREATE TABLE t (id int PRIMARY KEY, v text)`).Start().Sync().Stop().SQL(write)
+			r.Launch().AwaitLog("reading the backlog in ranges")
+			spills := r.Postgres.Dir + "/pg_replslot/" + rig.Query[string](r, `SELECT slot_name FROM pg_replication_slots WHERE temporary`)
+			var peak int64
+			for rig.Query[bool](r, `SELECT count(*) > 0 FROM pg_replication_slots WHERE temporary`) {
+				peak = max(peak, diskUsage(r.Postgres.Dir+"/base/pgsql_tmp")+diskUsage(spills))
+				time.Sleep(20 * time.Millisecond)
+			}
+			r.Kill()
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(megabytes(peak), "MB")
+		})
+	}
+}

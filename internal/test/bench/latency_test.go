@@ -62,7 +62,12 @@ func measureLatency(b *testing.B, r *rig.Rig, who, prefix string) {
 	b.ReportMetric(latencies[len(latencies)*99/100].Seconds()*1000, who+"-p99-ms")
 }
 
-func BenchmarkLatency(b *testing.B) { measureBoth(b, forLatency, measureLatency) }
+// A tail differs by half from one turn to the next, so it gets more turns than a rate does.
+func BenchmarkLatency(b *testing.B) {
+	for turn := range 5 {
+		b.Run(strconv.Itoa(turn), func(b *testing.B) { measureBoth(b, forLatency, measureLatency) })
+	}
+}
 
 // measureBoth measures pgcdc and then Debezium, each while it streams an empty table of its own.
 func measureBoth(b *testing.B, tuning map[string]string, measure func(b *testing.B, r *rig.Rig, who, prefix string)) {
